@@ -5,7 +5,6 @@
 
 #define DIGIT_BITS 11
 #define DIGIT_VALUES (1u << DIGIT_BITS)
-#define FEW_TIES 12
 #define FEW_MOVES 8
 #define FREE_MOVES 4096
 
@@ -33,67 +32,79 @@ static int compare_places(const void *left, const void *right)
 	return sort_key_before(b->item, a->item) - sort_key_before(a->item, b->item);
 }
 
-static void sort_ties(struct item_place *places, size_t count)
+static inline bool place_before(struct item_place a, struct item_place b)
 {
-	if (count > FEW_TIES) {
-		qsort(places, count, sizeof(*places), compare_places);
-		return;
-	}
-	for (size_t i = 1; i < count; i++) {
-		struct item_place moving = places[i];
-		size_t at = i;
-
-		for (; at && sort_key_before(moving.item, places[at - 1].item); at--)
-			places[at] = places[at - 1];
-		places[at] = moving;
-	}
+	return a.major != b.major ? a.major < b.major : sort_key_before(a.item, b.item);
 }
 
-/* Events mostly come in order, apart from a range that ends after its children. False, with the
- * places in some order, as soon as it is clear that this is not the quicker way. */
-static bool sort_if_nearly_sorted(struct item_batch *batch)
+/* Put @moving among the @count places that are in order, and count the moves that this takes. */
+static inline size_t insert(struct item_place *places, size_t count, struct item_place moving)
 {
-	struct item_place *places = batch->places;
+	struct item_place *at = places + count;
+
+	for (; at > places && place_before(moving, at[-1]); at--)
+		at[0] = at[-1];
+	*at = moving;
+	return places + count - at;
+}
+
+static inline struct item_place place_of(const struct item_batch *batch, size_t index)
+{
+	const struct sort_key *key = (const void *)(batch->items + index * batch->item_bytes);
+
+	return (struct item_place){ (uint64_t)key->major - (uint64_t)INT64_MIN, key };
+}
+
+/* Events mostly come in order, apart from a range that ends after its children. False as soon as it
+ * is clear that this is not the quicker way. */
+static bool sort_if_nearly_sorted(struct item_batch batch)
+{
 	size_t moves = 0;
 
-	for (size_t i = 1; i < batch->count; i++) {
-		struct item_place moving = places[i];
-		size_t at = i;
-
-		for (; at && moving.major < places[at - 1].major; at--)
-			places[at] = places[at - 1];
-		places[at] = moving;
-		moves += i - at;
+	for (size_t i = 0; i < batch.count; i++) {
+		moves += insert(batch.places, i, place_of(&batch, i));
 		if (moves > FEW_MOVES * i + FREE_MOVES)
 			return false;
 	}
 	return true;
 }
 
-void item_batch_sort(struct item_batch *batch)
+static void sort_by_major(struct item_batch *batch)
 {
-	int64_t least = INT64_MAX, most = INT64_MIN;
-	bool in_order = true;
-	uint64_t spread;
+	uint64_t least = UINT64_MAX, most = 0;
 
 	for (size_t i = 0; i < batch->count; i++) {
-		const struct sort_key *key = (void *)(batch->items + i * batch->item_bytes);
-
-		batch->places[i] = (struct item_place){ key->major, key };
-		in_order &= key->major >= most;
-		least = MIN(least, key->major);
-		most = MAX(most, key->major);
+		batch->places[i] = place_of(batch, i);
+		least = MIN(least, batch->places[i].major);
+		most = MAX(most, batch->places[i].major);
 	}
 	for (size_t i = 0; i < batch->count; i++)
 		batch->places[i].major -= least;
-	in_order = in_order || sort_if_nearly_sorted(batch);
-	spread = in_order ? 0 : (uint64_t)most - least;
-	for (unsigned int shift = 0; shift < 64 && spread >> shift; shift += DIGIT_BITS)
+	for (unsigned int shift = 0; shift < 64 && (most - least) >> shift; shift += DIGIT_BITS)
 		sort_by_digit(batch, shift);
+}
+
+static void sort_ties(struct item_place *places, size_t count)
+{
+	size_t moves = 0;
+
+	for (size_t i = 1; i < count; i++) {
+		moves += insert(places, i, places[i]);
+		if (moves > FEW_MOVES * i) {
+			qsort(places, count, sizeof(*places), compare_places);
+			return;
+		}
+	}
+}
+
+void item_batch_sort(struct item_batch *batch)
+{
+	if (sort_if_nearly_sorted(*batch))
+		return;
+	sort_by_major(batch);
 	for (size_t first = 0, end = 1; first < batch->count; first = end++) {
 		while (end < batch->count && batch->places[end].major == batch->places[first].major)
 			end++;
-		if (end - first > 1)
-			sort_ties(&batch->places[first], end - first);
+		sort_ties(&batch->places[first], end - first);
 	}
 }

@@ -5,7 +5,7 @@
 
 /* Stands for an item while they are sorted. */
 struct item_place {
-	uint64_t major; /* above the least one */
+	uint64_t major; /* shifted, so that it is not negative */
 	const struct sort_key *item;
 };
 

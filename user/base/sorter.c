@@ -3,6 +3,7 @@
 #include "base/sorter.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/errand.h"
@@ -11,12 +12,11 @@
 
 #define READ_AHEAD_BYTES (1u << 20)
 
-struct sorter {
-	size_t item_bytes, capacity;
-	uint64_t total;
-	char *items;
-	size_t count, position;
-	const void *current;
+struct whole_sorter {
+	struct sorter public;
+	size_t capacity;
+	char *items;	/* the caller's buffer */
+	uint64_t total; /* apart from those that are being added there */
 	bool is_reading;
 	int err;
 	struct errand errand;
@@ -25,12 +25,30 @@ struct sorter {
 	struct sorted_runs *runs; /* NULL if nothing was spilled */
 };
 
+static struct whole_sorter *whole_of(const struct sorter *sorter)
+{
+	return (struct whole_sorter *)sorter;
+}
+
+/* Offer the start of the caller's buffer. */
+static void offer(struct whole_sorter *sorter, size_t count)
+{
+	sorter->public.at = count ? sorter->items : NULL;
+	sorter->public.end = count ? sorter->items + count * sorter->public.item_bytes : NULL;
+}
+
+static size_t added_count(const struct whole_sorter *sorter)
+{
+	return sorter->is_reading ? 0
+				  : (sorter->public.at - sorter->items) / sorter->public.item_bytes;
+}
+
 struct sorter *sorter_new(size_t item_bytes, size_t buffer_bytes)
 {
-	struct sorter *sorter = must_alloc(1, sizeof(*sorter));
+	struct whole_sorter *sorter = must_alloc(1, sizeof(*sorter));
 	size_t capacity = MAX(buffer_bytes / (item_bytes + 2 * sizeof(struct item_place)), 2);
 
-	sorter->item_bytes = item_bytes;
+	sorter->public.item_bytes = item_bytes;
 	sorter->capacity = capacity;
 	sorter->items = must_realloc(NULL, capacity, item_bytes);
 	sorter->batch = (struct item_batch){
@@ -39,156 +57,145 @@ struct sorter *sorter_new(size_t item_bytes, size_t buffer_bytes)
 		.places = must_realloc(NULL, capacity, sizeof(struct item_place)),
 		.spare_places = must_realloc(NULL, capacity, sizeof(struct item_place)),
 	};
-	return sorter;
+	offer(sorter, capacity);
+	return &sorter->public;
 }
 
-static void await_errand(struct sorter *sorter)
+static void await_errand(struct whole_sorter *sorter)
 {
 	errand_await(&sorter->errand);
 	if (sorter->runs)
 		sorter->err = sorted_runs_error(sorter->runs);
 }
 
-/* Returns how many items the caller's buffer now holds. */
-static size_t swap_buffers(struct sorter *sorter)
+/* The caller's buffer holds @count items. Returns how many it holds afterwards. */
+static size_t swap_buffers(struct whole_sorter *sorter, size_t count)
 {
 	struct item_batch other;
 
 	await_errand(sorter);
 	other = sorter->batch;
 	sorter->batch.items = sorter->items;
-	sorter->batch.count = sorter->count;
+	sorter->batch.count = count;
 	sorter->items = other.items;
 	return other.count;
 }
 
+static void hand_over_added(struct whole_sorter *sorter)
+{
+	size_t count = added_count(sorter);
+
+	sorter->total += count;
+	swap_buffers(sorter, count);
+}
+
 static void *write_batch(void *context)
 {
-	struct sorter *sorter = context;
+	struct whole_sorter *sorter = context;
 
 	sorted_runs_add(sorter->runs, sorter->batch);
 	return NULL;
 }
 
-static void spill(struct sorter *sorter)
+void sorter_make_room(struct sorter *public)
 {
-	swap_buffers(sorter);
-	sorter->count = 0;
-	sorter->runs = sorter->runs ?: sorted_runs_new(sorter->item_bytes);
-	errand_start(&sorter->errand, write_batch, sorter);
-}
+	struct whole_sorter *sorter = whole_of(public);
 
-void *sorter_add(struct sorter *sorter)
-{
-	if (sorter->count == sorter->capacity)
-		spill(sorter);
-	sorter->total++;
-	return sorter->items + sorter->count++ * sorter->item_bytes;
+	hand_over_added(sorter);
+	offer(sorter, sorter->capacity);
+	sorter->runs = sorter->runs ?: sorted_runs_new(public->item_bytes);
+	errand_start(&sorter->errand, write_batch, sorter);
 }
 
 uint64_t sorter_count(const struct sorter *sorter)
 {
-	return sorter->total;
+	return whole_of(sorter)->total + added_count(whole_of(sorter));
 }
 
-static void free_buffers(struct sorter *sorter)
+static void free_batch(struct item_batch *batch)
 {
-	free(sorter->items);
-	free(sorter->batch.items);
-	free(sorter->batch.places);
-	free(sorter->batch.spare_places);
-	sorter->batch = (struct item_batch){ 0 };
+	free(batch->items);
+	free(batch->places);
+	free(batch->spare_places);
+	*batch = (struct item_batch){ 0 };
 }
 
-static size_t read_ahead_count(const struct sorter *sorter)
+static size_t read_ahead_count(const struct whole_sorter *sorter)
 {
-	return MIN(sorter->capacity, MAX(READ_AHEAD_BYTES / sorter->item_bytes, 1));
+	return MIN(sorter->capacity, MAX(READ_AHEAD_BYTES / sorter->public.item_bytes, 1));
 }
 
-static void finish_adding(struct sorter *sorter)
+static void finish_adding(struct whole_sorter *sorter)
 {
+	size_t item_bytes = sorter->public.item_bytes;
+
+	hand_over_added(sorter);
 	sorter->is_reading = true;
-	if (!sorter->runs) {
-		swap_buffers(sorter);
-		item_batch_sort(&sorter->batch);
+	if (sorter->runs) {
+		write_batch(sorter);
+		free_batch(&sorter->batch);
+		free(sorter->items);
+		sorter->items = must_realloc(NULL, read_ahead_count(sorter), item_bytes);
+		sorter->batch.items = must_realloc(NULL, read_ahead_count(sorter), item_bytes);
 		return;
 	}
-	spill(sorter);
-	await_errand(sorter);
-	free_buffers(sorter);
-	sorter->items = must_realloc(NULL, read_ahead_count(sorter), sorter->item_bytes);
-	sorter->batch.items = must_realloc(NULL, read_ahead_count(sorter), sorter->item_bytes);
+	item_batch_sort(&sorter->batch);
+	for (size_t i = 0; i < sorter->batch.count; i++)
+		memcpy(sorter->items + i * item_bytes, sorter->batch.places[i].item, item_bytes);
+	free_batch(&sorter->batch);
 }
 
 static void *read_batch(void *context)
 {
-	struct sorter *sorter = context;
+	struct whole_sorter *sorter = context;
 
 	sorter->batch.count =
 		sorted_runs_read(sorter->runs, sorter->batch.items, read_ahead_count(sorter));
 	return NULL;
 }
 
-static void take_read_batch(struct sorter *sorter)
+void sorter_read_on(struct sorter *public)
 {
-	sorter->count = swap_buffers(sorter);
-	sorter->position = 0;
-	if (sorter->err)
-		sorter->count = 0;
-	if (sorter->count)
+	struct whole_sorter *sorter = whole_of(public);
+	size_t count = sorter->runs ? swap_buffers(sorter, 0) : 0;
+
+	offer(sorter, sorter->err ? 0 : count);
+	if (public->at)
 		errand_start(&sorter->errand, read_batch, sorter);
 }
 
-static void find_current(struct sorter *sorter)
+void sorter_rewind(struct sorter *public)
 {
-	if (sorter->position >= sorter->count)
-		sorter->current = NULL;
-	else if (sorter->batch.places)
-		sorter->current = sorter->batch.places[sorter->position].item;
-	else
-		sorter->current = sorter->items + sorter->position * sorter->item_bytes;
-}
+	struct whole_sorter *sorter = whole_of(public);
 
-void sorter_rewind(struct sorter *sorter)
-{
 	if (!sorter->is_reading)
 		finish_adding(sorter);
-	sorter->position = 0;
-	if (sorter->runs) {
-		await_errand(sorter);
-		sorted_runs_rewind(sorter->runs, sorter->capacity);
-		read_batch(sorter);
-		take_read_batch(sorter);
+	if (!sorter->runs) {
+		offer(sorter, sorter->total);
+		return;
 	}
-	find_current(sorter);
-}
-
-const void *sorter_peek(const struct sorter *sorter)
-{
-	return sorter->current;
-}
-
-void sorter_advance(struct sorter *sorter)
-{
-	if (++sorter->position == sorter->count && sorter->runs)
-		take_read_batch(sorter);
-	find_current(sorter);
+	await_errand(sorter);
+	sorted_runs_rewind(sorter->runs, sorter->capacity);
+	read_batch(sorter);
+	sorter_read_on(public);
 }
 
 int sorter_error(const struct sorter *sorter)
 {
-	return sorter->err;
+	return whole_of(sorter)->err;
 }
 
-int sorter_free(struct sorter *sorter)
+int sorter_free(struct sorter *public)
 {
+	struct whole_sorter *sorter = whole_of(public);
 	int err;
 
 	if (!sorter)
 		return 0;
 	await_errand(sorter);
 	err = sorter->err;
-	free_buffers(sorter);
+	free(sorter->items);
+	free_batch(&sorter->batch);
 	sorted_runs_free(sorter->runs);
 	free(sorter);
 	return err;

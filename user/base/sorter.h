@@ -19,13 +19,25 @@ static inline bool sort_key_before(const struct sort_key *a, const struct sort_k
 	return a->minor != b->minor ? a->minor < b->minor : a->tie < b->tie;
 }
 
-struct sorter;
+/* The stretch of a buffer that is being filled or read. The rest of a sorter is private. */
+struct sorter {
+	char *at, *end;
+	size_t item_bytes;
+};
 
 /* @item_bytes is a multiple of 8, as the size of any struct that begins with a key is. */
 struct sorter *sorter_new(size_t item_bytes, size_t buffer_bytes);
 
+void sorter_make_room(struct sorter *sorter);
+
 /* Room for one item, to be filled before the next call. */
-void *sorter_add(struct sorter *sorter);
+static inline void *sorter_add(struct sorter *sorter)
+{
+	if (sorter->at == sorter->end)
+		sorter_make_room(sorter);
+	sorter->at += sorter->item_bytes;
+	return sorter->at - sorter->item_bytes;
+}
 
 uint64_t sorter_count(const struct sorter *sorter);
 
@@ -33,8 +45,19 @@ uint64_t sorter_count(const struct sorter *sorter);
 void sorter_rewind(struct sorter *sorter);
 
 /* The current item, valid until the sorter moves; NULL at the end. */
-const void *sorter_peek(const struct sorter *sorter);
-void sorter_advance(struct sorter *sorter);
+static inline const void *sorter_peek(const struct sorter *sorter)
+{
+	return sorter->at;
+}
+
+void sorter_read_on(struct sorter *sorter);
+
+static inline void sorter_advance(struct sorter *sorter)
+{
+	sorter->at += sorter->item_bytes;
+	if (sorter->at == sorter->end)
+		sorter_read_on(sorter);
+}
 
 /* Zero or a negative errno; complete once it has been rewound. */
 int sorter_error(const struct sorter *sorter);
