@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -15,14 +16,22 @@
 #define RESIDENT_BLOCKS 1
 #define MAPPED_BYTES_BETWEEN_TRIMS (16L << 20)
 
-static int spill_block(struct arena *arena, const struct arena_block *block)
+/* Map the scratch file in place of @block. Its pages move to *@out_pages if they can, to serve
+ * again: the kernel takes longer to clear new ones than it takes to fill them. */
+static int spill_block(struct arena *arena, const struct arena_block *block, char **out_pages)
 {
 	int fd = arena->spilled_blocks ? arena->fd : scratch_file_open();
 	int err = fd < 0 ? fd : write_all(fd, block->bytes, block->size);
 
+	if (!err && out_pages)
+		*out_pages = mremap(block->bytes, block->size, block->size,
+				    MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
 	if (!err && mmap(block->bytes, block->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd,
-			 (off_t)arena->spilled_bytes) == MAP_FAILED)
+			 (off_t)arena->spilled_bytes) == MAP_FAILED) {
 		err = -errno;
+		if (out_pages && *out_pages != MAP_FAILED)
+			memcpy(block->bytes, *out_pages, block->size);
+	}
 	if (err) {
 		if (!arena->spilled_blocks)
 			close_fd(&fd);
@@ -34,11 +43,19 @@ static int spill_block(struct arena *arena, const struct arena_block *block)
 	return 0;
 }
 
-static void add_block(struct arena *arena, size_t at_least)
+static NEVER_INLINE void add_block(struct arena *arena, size_t at_least)
 {
 	size_t size = roundup(MAX(at_least, 1), BLOCK_BYTES);
-	char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *bytes = MAP_FAILED;
 
+	if (arena->blocks.count > RESIDENT_BLOCKS && !arena->err) {
+		const struct arena_block *full = &arena->blocks.items[arena->blocks.count - 1];
+
+		arena->err = spill_block(arena, full, full->size == size ? &bytes : NULL);
+	}
+	if (bytes == MAP_FAILED)
+		bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			     0);
 	if (bytes == MAP_FAILED) {
 		message("out of memory");
 		exit(EXIT_FAILURE);
@@ -46,8 +63,6 @@ static void add_block(struct arena *arena, size_t at_least)
 	/* Once there is much data, faulting it in page by page is a tenth of an export. */
 	if (arena->blocks.count)
 		madvise(bytes, size, MADV_HUGEPAGE);
-	if (arena->blocks.count > RESIDENT_BLOCKS && !arena->err)
-		arena->err = spill_block(arena, &arena->blocks.items[arena->blocks.count - 1]);
 	*vector_add(&arena->blocks) = (struct arena_block){ bytes, size };
 	arena->used = 0;
 }

@@ -5,15 +5,19 @@
 #define MAX_EXACT_DIGITS 18
 #define MAX_DEPTH 7
 
+static bool is_exact_integer(const char *digits, const char *end)
+{
+	return end > digits && end - digits <= MAX_EXACT_DIGITS &&
+	       (*digits != '0' || end - digits == 1);
+}
+
 static const char *skip_integer(const char *at, const char *end)
 {
 	const char *digits = at += *at == '-';
 
 	while (at < end && *at >= '0' && *at <= '9')
 		at++;
-	if (at == digits || at - digits > MAX_EXACT_DIGITS || (*digits == '0' && at - digits > 1))
-		return NULL;
-	return at;
+	return is_exact_integer(digits, at) ? at : NULL;
 }
 
 static const char *skip_string(const char *at, const char *end)
@@ -24,7 +28,8 @@ static const char *skip_string(const char *at, const char *end)
 	return NULL;
 }
 
-const char *json_skip_plain(const char *at, const char *end)
+/* Past the plain value at @at, or NULL. */
+static const char *skip_plain(const char *at, const char *end)
 {
 	for (int depth = 0;;) {
 		const char *first = at;
@@ -45,6 +50,38 @@ const char *json_skip_plain(const char *at, const char *end)
 	}
 }
 
+const char *json_copy_numbers(char **out, const char *at)
+{
+	char *to = *out;
+
+	for (int depth = 0;;) {
+		const char *first = at;
+
+		for (; *at == '[' && depth < MAX_DEPTH; depth++)
+			*to++ = *at++;
+		if (at == first || *at != ']') {
+			const char *digits;
+
+			if (*at == '-')
+				*to++ = *at++;
+			for (digits = at; *at >= '0' && *at <= '9';)
+				*to++ = *at++;
+			if (!is_exact_integer(digits, at))
+				return NULL;
+		}
+		for (; depth && *at == ']'; depth--)
+			*to++ = *at++;
+		if (!depth) {
+			*out = to;
+			return at;
+		}
+		if (*at != ',')
+			return NULL;
+		*to++ = *at++;
+		at += *at == ' ';
+	}
+}
+
 bool json_split_plain(const char *text, struct json_plain_members *out)
 {
 	const char *end = strchr(text, '\0');
@@ -56,7 +93,7 @@ bool json_split_plain(const char *text, struct json_plain_members *out)
 		if (!colon || *colon != ':')
 			return false;
 		key = (struct json_piece){ text + 1, colon - text - 2 };
-		text = json_skip_plain(colon + 1, end);
+		text = skip_plain(colon + 1, end);
 		if (!text || json_piece_is_among(key, out->keys, out->count))
 			return false;
 		out->keys[out->count] = key;

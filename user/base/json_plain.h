@@ -30,9 +30,11 @@ static inline bool json_piece_is_among(struct json_piece piece, const struct jso
 	return false;
 }
 
-/* Past the plain value at @at, or NULL. A number fits in an int64_t. */
-const char *json_skip_plain(const char *at, const char *end);
+/* Past the whole number, or the lists of them, that a NUL-terminated text begins with; or NULL.
+ * That is copied without its spaces to *@out, which moves past it and needs room for the whole
+ * text. */
+const char *json_copy_numbers(char **out, const char *at);
 
 /* Whether @text is the members of an object, without its braces, all plain and with distinct keys.
- */
+ * Each number then fits in an int64_t. */
 bool json_split_plain(const char *text, struct json_plain_members *out);

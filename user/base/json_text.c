@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 #define EVERY_BYTE(byte) (0x0101010101010101ULL * (byte))
 
 /* Whether any of eight bytes is a control character, a quote or a backslash. */
@@ -55,35 +57,39 @@ char *json_put_string(char *out, const char *text, size_t size)
 	return out;
 }
 
-/* The eight digits of @value, first digit in the lowest byte, each split off in its own lane. */
-static uint64_t eight_digits(uint32_t value)
-{
-	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-	uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
-	uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-	uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+/* clang-format off */
+#define TEN(start) start "0", start "1", start "2", start "3", start "4", start "5", start "6", start "7", start "8", start "9"
+#define HUNDRED(start) TEN(start "0"), TEN(start "1"), TEN(start "2"), TEN(start "3"), TEN(start "4"), \
+	TEN(start "5"), TEN(start "6"), TEN(start "7"), TEN(start "8"), TEN(start "9")
 
-	return tens | (twos - 10 * tens) << 8;
+const char json_three_digits[1000][4] = {
+	HUNDRED("0"), HUNDRED("1"), HUNDRED("2"), HUNDRED("3"), HUNDRED("4"),
+	HUNDRED("5"), HUNDRED("6"), HUNDRED("7"), HUNDRED("8"), HUNDRED("9"),
+};
+/* clang-format on */
+
+static inline char *put_three_digits(char *out, uint32_t value)
+{
+	memcpy(out, json_three_digits[value], sizeof(*json_three_digits));
+	return out + 3;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): three levels at most */
-char *json_put_unsigned(char *out, uint64_t value)
+static NEVER_INLINE char *put_billions(char *out, uint64_t value)
 {
-	unsigned int zeros = 0;
-	uint64_t digits;
+	out = json_put_unsigned(out, value / 1000000);
+	return put_three_digits(put_three_digits(out, value / 1000 % 1000), value % 1000);
+}
 
-	if (value < 10) {
-		*out = (char)('0' + value);
-		return out + 1;
-	}
-	digits = eight_digits(value % 100000000);
-	if (value >= 100000000)
-		out = json_put_unsigned(out, value / 100000000);
-	else
-		zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
-	digits = (digits | EVERY_BYTE('0')) >> 8 * zeros;
-	memcpy(out, &digits, 8);
-	return out + 8 - zeros;
+char *json_put_long_unsigned(char *out, uint64_t value)
+{
+	uint32_t thousands = (uint32_t)value / 1000, ones = (uint32_t)value % 1000;
+
+	if (value >= 1000000000)
+		return put_billions(out, value);
+	if (thousands < 1000)
+		return put_three_digits(json_put_unsigned(out, thousands), ones);
+	out = json_put_unsigned(out, thousands / 1000);
+	return put_three_digits(put_three_digits(out, thousands % 1000), ones);
 }
 
 char *json_put_signed(char *out, int64_t value)
@@ -92,20 +98,6 @@ char *json_put_signed(char *out, int64_t value)
 		return json_put_unsigned(out, value);
 	*out++ = '-';
 	return json_put_unsigned(out, -(uint64_t)value);
-}
-
-char *json_put_thousandths(char *out, uint64_t value)
-{
-	unsigned int rest = value % 1000;
-
-	out = json_put_unsigned(out, value / 1000);
-	if (!rest)
-		return out;
-	out[0] = '.';
-	out[1] = (char)('0' + rest / 100);
-	out[2] = (char)('0' + rest / 10 % 10);
-	out[3] = (char)('0' + rest % 10);
-	return out + 2 + (rest % 100 != 0) + (rest % 10 != 0);
 }
 
 /* tracer never calls setlocale(), so the C library's decimal point is a point. */

@@ -24,6 +24,12 @@ void *must_realloc(void *old, size_t count, size_t size)
 	return or_exit(reallocarray(old, count ? count : 1, size));
 }
 
+void *must_grow(void *old, size_t *capacity, size_t wanted, size_t size)
+{
+	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
+	return must_realloc(old, *capacity, size);
+}
+
 char *must_strdup(const char *text)
 {
 	return text ? or_exit(strdup(text)) : NULL;

@@ -7,11 +7,17 @@
 /* Zeroed. */
 void *must_alloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *must_realloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Give an array room for @wanted items, and at least double its @capacity. */
+void *must_grow(void *old, size_t *capacity, size_t wanted, size_t size)
+	__attribute__((returns_nonnull));
 /* A copy of NULL is NULL. */
 char *must_strdup(const char *text);
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
 /* For code that is to be specialised for its constant arguments. */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* For the rare path out of code that runs for every event, which it would otherwise slow down. */
+#define NEVER_INLINE __attribute__((noinline))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -8,7 +8,11 @@
 
 static char *add_block(struct text_pool *pool, size_t size)
 {
-	return *vector_add(&pool->blocks) = must_realloc(NULL, size, 1);
+	if (size != LARGEST_BLOCK_BYTES)
+		return *vector_add(&pool->odd_blocks) = must_realloc(NULL, size, 1);
+	if (pool->full_size_used == pool->full_size_blocks.count)
+		*vector_add(&pool->full_size_blocks) = must_realloc(NULL, size, 1);
+	return pool->full_size_blocks.items[pool->full_size_used++];
 }
 
 static char *take_room(struct text_pool *pool, size_t size)
@@ -34,10 +38,19 @@ char *text_pool_copy(struct text_pool *pool, const void *bytes, size_t size)
 	return memcpy(copy, bytes, size);
 }
 
+void text_pool_reuse(struct text_pool *pool)
+{
+	vector_for_each(block, &pool->odd_blocks)
+		free(*block);
+	pool->odd_blocks.count = pool->full_size_used = pool->free_bytes = 0;
+}
+
 void text_pool_clear(struct text_pool *pool)
 {
-	vector_for_each(block, &pool->blocks)
+	text_pool_reuse(pool);
+	vector_for_each(block, &pool->full_size_blocks)
 		free(*block);
-	free(pool->blocks.items);
+	free(pool->odd_blocks.items);
+	free(pool->full_size_blocks.items);
 	*pool = (struct text_pool){ 0 };
 }

@@ -29,6 +29,11 @@ static inline bool varint_get(const uint8_t **cursor, const uint8_t *end, uint64
 		*out = *(*cursor)++;
 		return true;
 	}
+	if (__builtin_expect(end - *cursor > 1 && (*cursor)[1] < 0x80, 1)) {
+		*out = (**cursor & 0x7f) | (*cursor)[1] << 7;
+		*cursor += 2;
+		return true;
+	}
 	for (unsigned int shift = 0; shift < 64 && *cursor < end; shift += 7) {
 		uint8_t byte = *(*cursor)++;
 

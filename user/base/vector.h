@@ -12,18 +12,14 @@
 		size_t count, capacity;                                                            \
 	} /* NOLINT(bugprone-macro-parentheses) */
 
-static inline void *vector_with_room(void *items, size_t *capacity, size_t wanted, size_t size)
-{
-	if (items && wanted <= *capacity)
-		return items;
-	*capacity = wanted > 2 * *capacity ? wanted : 2 * *capacity;
-	return must_realloc(items, *capacity, size);
-}
-
-/* Make room for @extra more items. */
+/* Make room for @extra more items. Its items are not NULL afterwards. */
 #define vector_reserve(vector, extra)                                                              \
-	((vector)->items = vector_with_room((vector)->items, &(vector)->capacity,                  \
-					    (vector)->count + (extra), sizeof(*(vector)->items)))
+	({                                                                                         \
+		size_t wanted_ = (vector)->count + (extra);                                        \
+		if (__builtin_expect(wanted_ > (vector)->capacity || !(vector)->items, 0))         \
+			(vector)->items = must_grow((vector)->items, &(vector)->capacity, wanted_, \
+						    sizeof(*(vector)->items));                     \
+	})
 
 /* Append a zeroed item and give its address. */
 #define vector_add(vector)                                                                         \

@@ -37,7 +37,9 @@ struct arg {
 struct arg_list {
 	struct arg items[ARG_LIST_MAX];
 	size_t count;
+	size_t text_bytes;   /* no less than their texts have in all */
 	const char *members; /* more of them, as JSON; or NULL */
+	size_t members_size;
 	/* Room for texts that are made for the list. */
 	VECTOR(char) long_text;
 	char color[8];
@@ -60,6 +62,7 @@ static inline void arg_add_text_part(struct arg_list *list, const char *key, con
 
 	arg->text = text;
 	arg->text_size = size;
+	list->text_bytes += size;
 }
 
 /* Adds nothing for NULL. */
@@ -76,6 +79,6 @@ static inline void arg_add_unsigned(struct arg_list *list, const char *key, uint
 
 static inline void arg_list_empty(struct arg_list *list)
 {
-	list->count = list->long_text.count = 0;
+	list->count = list->text_bytes = list->members_size = list->long_text.count = 0;
 	list->members = NULL;
 }

@@ -39,17 +39,13 @@ struct json_writer {
 	bool has_lines;
 };
 
-static size_t args_max_bytes(const struct arg_list *args)
+static inline size_t args_max_bytes(const struct arg_list *args)
 {
-	size_t size = args->count * ARG_BYTES + (args->members ? strlen(args->members) : 0);
-
-	for (size_t i = 0; i < args->count; i++)
-		if (args->items[i].type == ARG_TEXT)
-			size += JSON_STRING_MAX_BYTES(args->items[i].text_size);
-	return size;
+	return args->count * ARG_BYTES + JSON_STRING_MAX_BYTES(args->text_bytes) +
+	       args->members_size;
 }
 
-static char *put_value(char *out, const struct arg *arg)
+static inline char *put_value(char *out, const struct arg *arg)
 {
 	switch (arg->type) {
 	case ARG_TEXT:
@@ -74,17 +70,36 @@ static char *put_value(char *out, const struct arg *arg)
 	return PUT(out, "true");
 }
 
+/* For short texts a call to the C library would cost more than the copy. */
+static inline char *put_text(char *out, const char *text, size_t size)
+{
+	if (size >= 16 && size <= 64) {
+		for (size_t at = 0; at + 16 < size; at += 16)
+			memcpy(out + at, text + at, 16);
+		memcpy(out + size - 16, text + size - 16, 16);
+	} else if (size >= 8 && size < 16) {
+		memcpy(out, text, 8);
+		memcpy(out + size - 8, text + size - 8, 8);
+	} else if (size >= 4 && size < 8) {
+		memcpy(out, text, 4);
+		memcpy(out + size - 4, text + size - 4, 4);
+	} else {
+		memcpy(out, text, size);
+	}
+	return out + size;
+}
+
 /* Each member is followed by a comma. */
 static char *put_members(char *out, const struct arg_list *args)
 {
-	for (const struct arg *arg = args->items; arg < args->items + args->count; arg++) {
-		out = mempcpy(PUT(out, "\""), arg->key, arg->key_size);
+	for (const struct arg *arg = args->items, *end = arg + args->count; arg < end; arg++) {
+		out = put_text(PUT(out, "\""), arg->key, arg->key_size);
 		out = PUT(put_value(PUT(out, "\":"), arg), ",");
 	}
-	return args->members ? PUT(stpcpy(out, args->members), ",") : out;
+	return args->members ? PUT(mempcpy(out, args->members, args->members_size), ",") : out;
 }
 
-static char *begin_line(struct json_writer *writer, size_t more_bytes)
+static inline char *begin_line(struct json_writer *writer, size_t more_bytes)
 {
 	char *out = sink_reserve(writer->sink, LINE_BYTES + more_bytes);
 
@@ -122,7 +137,7 @@ static void write_row(void *context, const struct row *row)
 	sink_commit(writer->sink, PUT(json_put_unsigned(out, row->sort_index), "}}"));
 }
 
-static void make_place(struct json_writer *writer, const struct trace_track *track)
+static NEVER_INLINE void make_place(struct json_writer *writer, const struct trace_track *track)
 {
 	char text[sizeof(struct place) + JSON_NUMBER_MAX_BYTES];
 	struct place *place;
@@ -134,8 +149,8 @@ static void make_place(struct json_writer *writer, const struct trace_track *tra
 	memcpy(place->text, text, place->size);
 }
 
-static char *put_place(struct json_writer *writer, char *out, const struct trace_track *track,
-		       int64_t time_ns)
+static ALWAYS_INLINE char *put_place(struct json_writer *writer, char *out,
+				     const struct trace_track *track, int64_t time_ns)
 {
 	const struct place *place;
 
@@ -146,11 +161,15 @@ static char *put_place(struct json_writer *writer, char *out, const struct trace
 	return json_put_thousandths(out + place->size, time_ns - writer->base_ns);
 }
 
-static void make_heading(struct heading *heading, const char *category, const char *name)
+static NEVER_INLINE const struct heading *make_heading(struct json_writer *writer,
+						       struct heading *heading,
+						       const char *category, const char *name)
 {
 	size_t name_size = strlen(name), category_size = strlen(category);
 	char *out;
 
+	if (name_size + category_size > HEADING_MAX_BYTES)
+		heading = &writer->headings[HEADING_COUNT];
 	heading->text.count = 0;
 	vector_reserve(&heading->text, 32 + JSON_STRING_MAX_BYTES(name_size + category_size));
 	out = json_put_string(PUT(heading->text.items, "\",\"cat\":"), category, category_size);
@@ -158,9 +177,11 @@ static void make_heading(struct heading *heading, const char *category, const ch
 	heading->text.count = out - heading->text.items;
 	heading->category = category;
 	heading->name = name;
+	return heading;
 }
 
-static const struct heading *heading_of(struct json_writer *writer, const struct event *event)
+static ALWAYS_INLINE const struct heading *heading_of(struct json_writer *writer,
+						      const struct event *event)
 {
 	const char *category = event_category(event);
 	uint64_t hash = ((uintptr_t)event->name + (uintptr_t)category) * 0x9e3779b97f4a7c15;
@@ -168,15 +189,12 @@ static const struct heading *heading_of(struct json_writer *writer, const struct
 
 	if (heading->name == event->name && heading->category == category)
 		return heading;
-	if (strlen(event->name) + strlen(category) > HEADING_MAX_BYTES)
-		heading = &writer->headings[HEADING_COUNT];
-	make_heading(heading, category, event->name);
-	return heading;
+	return make_heading(writer, heading, category, event->name);
 }
 
 /* Up to and with the name. */
-static inline char *begin_event(struct json_writer *writer, const struct event *event, char phase,
-				size_t more_bytes)
+static ALWAYS_INLINE char *begin_event(struct json_writer *writer, const struct event *event,
+				       char phase, size_t more_bytes)
 {
 	const struct heading *heading = heading_of(writer, event);
 	char *out = begin_line(writer, heading->text.count + more_bytes);
@@ -190,7 +208,7 @@ static inline char *begin_event(struct json_writer *writer, const struct event *
 	return out;
 }
 
-static void write_async_end(struct json_writer *writer, const struct event *event)
+static NEVER_INLINE void write_async_end(struct json_writer *writer, const struct event *event)
 {
 	uint32_t tid =
 		trace_can_show_tid(event->range.end_tid) ? event->range.end_tid : event->track->tid;

@@ -7,42 +7,7 @@
 #define CONTEXT_MAX_NAMES 256
 #define HAS(field) metadata_has(metadata, METADATA_##field)
 
-const char *event_category(const struct event *event)
-{
-	static const char *const of_kind[] = {
-		[EVENT_RANGE] = "user_annotation",
-		[EVENT_ASYNC_RANGE] = "nvtx_range",
-		[EVENT_MARK] = "nvtx_mark",
-		[EVENT_THREAD_STATE] = "thread_state",
-		[EVENT_PROJECTION] = "gpu_user_annotation",
-	};
-	static const char *const of_work[] = {
-		[GPU_KERNEL] = "kernel",
-		[GPU_MEMCPY] = "gpu_memcpy",
-		[GPU_MEMSET] = "gpu_memset",
-		[GPU_SYNC] = "cuda_sync",
-	};
-
-	switch (event->kind) {
-	case EVENT_SLICE:
-		return event->slice->category;
-	case EVENT_CALL:
-		return event->call.details->layer == API_RUNTIME ? "cuda_runtime" : "cuda_driver";
-	case EVENT_GPU_WORK:
-		return of_work[event->gpu.details->type];
-	default:
-		return of_kind[event->kind];
-	}
-}
-
-bool event_is_instant(const struct event *event)
-{
-	return event->kind == EVENT_MARK ||
-	       (event->kind == EVENT_SLICE && event->start_ns == event->end_ns &&
-		strcmp(event->slice->category, "cpu_instant_event") == 0);
-}
-
-static void add_marks(uint32_t flags, struct arg_list *list)
+static NEVER_INLINE void add_marks(uint32_t flags, struct arg_list *list)
 {
 	if (flags & EVENT_TRUNCATED_START)
 		arg_add_text(list, "truncated", flags & EVENT_TRUNCATED_END ? "both" : "start");
@@ -85,7 +50,7 @@ static const struct range_instance *link_for(const struct event *event,
 	return is_inferred ? NULL : range;
 }
 
-static void add_context(const struct event *event, struct arg_list *list)
+static NEVER_INLINE void add_context(const struct event *event, struct arg_list *list)
 {
 	const struct range_instance *range = link_for(event, event->context);
 
@@ -105,7 +70,7 @@ static void add_thread(const struct trace_thread *thread, struct arg_list *list)
 }
 
 /* TensorFlow's "node:Op" and "node:Op@@kernel". */
-static void add_tensorflow_parts(const char *name, struct arg_list *list)
+static NEVER_INLINE void add_tensorflow_parts(const char *name, struct arg_list *list)
 {
 	size_t node_size = strcspn(name, ": "), op_size = 0;
 	const char *op = name + node_size + 1;
@@ -188,7 +153,8 @@ static void add_call_args(const struct event *event, const struct metadata *meta
 		arg_add_unsigned(list, "result", event->call.details->result);
 }
 
-static void add_state_args(const struct record_thread_state *state, struct arg_list *list)
+static NEVER_INLINE void add_state_args(const struct record_thread_state *state,
+					struct arg_list *list)
 {
 	bool waits_for_core = state->state == THREAD_RUNNABLE;
 
@@ -265,8 +231,8 @@ static void add_launch_args(const struct event *event, const struct metadata *me
 			MAX(event->start_ns - work->launch.end_ns, 0);
 }
 
-static void add_work_args(const struct event *event, const struct metadata *metadata,
-			  struct arg_list *list)
+static NEVER_INLINE void add_work_args(const struct event *event, const struct metadata *metadata,
+				       struct arg_list *list)
 {
 	const struct record_gpu_work *details = event->gpu.details;
 
@@ -294,7 +260,7 @@ static bool members_have_key(const char *members, const struct arg *arg)
 }
 
 /* An object may have a key only once, and what the event brought with it is kept. */
-static void add_members(const char *members, struct arg_list *list)
+static NEVER_INLINE void add_members(const char *members, struct arg_list *list)
 {
 	size_t kept = 0;
 
@@ -303,10 +269,11 @@ static void add_members(const char *members, struct arg_list *list)
 			list->items[kept++] = list->items[i];
 	list->count = kept;
 	list->members = members;
+	list->members_size = strlen(members);
 }
 
-static void add_sample_args(const struct event *event, const struct metadata *metadata,
-			    struct arg_list *list)
+static NEVER_INLINE void add_sample_args(const struct event *event, const struct metadata *metadata,
+					 struct arg_list *list)
 {
 	if (HAS(THREAD))
 		add_thread(event->thread, list);

@@ -5,6 +5,15 @@
 #define DETAILS_BYTES(member)                                                                      \
 	(offsetof(struct details, member) + sizeof(((struct details *)0)->member))
 
+#define RECENT_BITS 9
+
+/* A record's body as it was read, with the reader's addresses, and the details made from it. */
+struct recent_details {
+	uint64_t purpose;
+	const struct details *details;
+	char body[sizeof(struct details) - offsetof(struct details, range)];
+};
+
 const struct details unknown_range_details = {
 	.name = UNKNOWN_NAME,
 	.flags = EVENT_NAME_UNKNOWN,
@@ -162,32 +171,52 @@ static const struct details *make(struct details_maker *maker, const void *body,
 			  offsetof(struct details, range) + body_bytes);
 }
 
-static const struct details *share(struct details_maker *maker, const void *body, size_t body_bytes,
-				   uint32_t kind, describer *describe)
+static NEVER_INLINE void share_slowly(struct details_maker *maker, struct recent_details *recent,
+				      size_t body_bytes, describer *describe)
 {
-	uint64_t purpose = STORE_FIRST_FREE_PURPOSE + maker->generation * RECORD_KIND_LIMIT + kind;
-	struct store_key key = store_key_of(body, body_bytes, purpose);
+	struct store_key key = store_key_of(recent->body, body_bytes, recent->purpose);
 
-	return store_recall(maker->store, key)
-		       ?: store_remember(maker->store, key,
-					 make(maker, body, body_bytes, describe));
+	recent->details =
+		store_recall(maker->store, key)
+			?: store_remember(maker->store, key,
+					  make(maker, recent->body, body_bytes, describe));
 }
 
-static const struct details *recall_or_make(struct details_maker *maker, const void *body,
-					    size_t body_bytes, uint32_t kind, describer *describe)
+/* @hint mostly tells bodies apart, and is much cheaper than a hash of one. */
+static ALWAYS_INLINE const struct details *share(struct details_maker *maker, uintptr_t hint,
+						 const void *body, size_t body_bytes, uint32_t kind,
+						 describer *describe)
+{
+	uint64_t purpose = STORE_FIRST_FREE_PURPOSE + maker->generation * RECORD_KIND_LIMIT + kind;
+	struct recent_details *recent;
+
+	if (!maker->recent)
+		maker->recent = must_alloc(1 << RECENT_BITS, sizeof(*recent));
+	recent = &maker->recent[hint * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+	if (recent->purpose != purpose || memcmp(recent->body, body, body_bytes) != 0) {
+		recent->purpose = purpose;
+		memcpy(recent->body, body, body_bytes);
+		share_slowly(maker, recent, body_bytes, describe);
+	}
+	return recent->details;
+}
+
+static ALWAYS_INLINE const struct details *recall_or_make(struct details_maker *maker,
+							  uintptr_t hint, const void *body,
+							  size_t body_bytes, uint32_t kind,
+							  describer *describe)
 {
 	return maker->has_new_string ? make(maker, body, body_bytes, describe)
-				     : share(maker, body, body_bytes, kind, describe);
+				     : share(maker, hint, body, body_bytes, kind, describe);
 }
 
 /* Under PyTorch's emit_nvtx no name comes twice, but all else does once it is unpacked. */
-static bool share_unpacked(struct details_maker *maker, struct record_range *range,
-			   struct range_content *out)
+static NEVER_INLINE bool share_unpacked(struct details_maker *maker, struct record_range *range,
+					struct range_content *out)
 {
 	size_t size;
 
-	if (!maker->has_new_string || maker->raw_names || !range->name || range->args ||
-	    range->payload_type)
+	if (maker->raw_names || !range->name || range->args || range->payload_type)
 		return false;
 	size = name_unpack(range->name, &maker->text);
 	if (!maker->text.count)
@@ -195,7 +224,8 @@ static bool share_unpacked(struct details_maker *maker, struct record_range *ran
 	out->payload = (uintptr_t)store_buffer(maker);
 	range->name = store_text_part(maker->store, range->name, size);
 	/* No other key is made with this kind, so none can be mistaken for these. */
-	out->details = share(maker, range, sizeof(*range), RECORD_MARK, describe_unpacked_range);
+	out->details = share(maker, (uintptr_t)range->name, range, sizeof(*range), RECORD_MARK,
+			     describe_unpacked_range);
 	return true;
 }
 
@@ -206,9 +236,9 @@ struct range_content details_of_range(struct details_maker *maker, struct record
 	range->stack = range->depth = 0;
 	range->id = range->payload = 0;
 	range->flags &= ~RANGE_RESTATED;
-	if (!share_unpacked(maker, range, &content))
-		content.details =
-			recall_or_make(maker, range, sizeof(*range), RECORD_PUSH, describe_range);
+	if (!maker->has_new_string || !share_unpacked(maker, range, &content))
+		content.details = recall_or_make(maker, (uintptr_t)range->name, range,
+						 sizeof(*range), RECORD_PUSH, describe_range);
 	return content;
 }
 
@@ -218,13 +248,15 @@ static const struct details *details_of_slice(struct details_maker *maker,
 	struct record_range range;
 
 	if (!slice_is_range(slice))
-		return recall_or_make(maker, slice, sizeof(*slice), RECORD_SLICE, describe_slice);
+		return recall_or_make(maker, (uintptr_t)slice->name, slice, sizeof(*slice),
+				      RECORD_SLICE, describe_slice);
 	memset(&range, 0, sizeof(range));
 	range.name = slice->name;
 	range.args = slice->args;
 	range.flags = slice->flags & ~RANGE_RESTATED;
 	range.source = RECORD_SOURCE_IMPORT;
-	return recall_or_make(maker, &range, sizeof(range), RECORD_PUSH, describe_range);
+	return recall_or_make(maker, (uintptr_t)range.name, &range, sizeof(range), RECORD_PUSH,
+			      describe_range);
 }
 
 const struct details *details_of(struct details_maker *maker, struct record *record)
@@ -234,16 +266,27 @@ const struct details *details_of(struct details_maker *maker, struct record *rec
 		return details_of_slice(maker, &record->slice);
 	case RECORD_API_CALL:
 		record->api.correlation = 0;
-		return recall_or_make(maker, &record->api, sizeof(record->api), record->kind,
-				      describe_call);
+		return recall_or_make(maker, (uintptr_t)record->api.name, &record->api,
+				      sizeof(record->api), record->kind, describe_call);
 	case RECORD_GPU_WORK:
 		record->gpu.correlation = 0;
-		return recall_or_make(maker, &record->gpu, sizeof(record->gpu), record->kind,
-				      describe_work);
+		return recall_or_make(
+			maker,
+			(uintptr_t)record->gpu.name + record->gpu.grid[0] + record->gpu.stream,
+			&record->gpu, sizeof(record->gpu), record->kind, describe_work);
 	default:
-		return recall_or_make(maker, &record->thread_state, sizeof(record->thread_state),
-				      record->kind, describe_state);
+		return recall_or_make(
+			maker, record->thread_state.other_tid * 4 + record->thread_state.state,
+			&record->thread_state, sizeof(record->thread_state), record->kind,
+			describe_state);
 	}
+}
+
+void details_maker_clear(struct details_maker *maker)
+{
+	vector_free(&maker->text);
+	free(maker->recent);
+	maker->recent = NULL;
 }
 
 const struct details *details_ended_by(struct store *store, const struct details *range,

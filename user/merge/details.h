@@ -30,7 +30,10 @@ struct details_maker {
 	/* Most such records never come again, and looking for them would only miss the cache. */
 	bool has_new_string;
 	struct text_buffer text;
+	struct recent_details *recent;
 };
+
+void details_maker_clear(struct details_maker *maker);
 
 /* Those of a range whose beginning was missed. */
 extern const struct details unknown_range_details;

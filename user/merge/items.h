@@ -3,8 +3,9 @@
  *	load.c    records        -> host items, work items, async edges
  *	async.c   async edges    -> host items
  *	join.c    host items     -> launches; with work items -> GPU items, amendments
+ *	projection.c  GPU items  -> projections
  *	steps.c   joined launches -> steps
- *	replay.c  host items, GPU items, steps and amendments -> events
+ *	replay.c  host items, GPU items, projections, steps and amendments -> events
  *
  * Items hold pointers, which is sound because scratch files never outlive the process. */
 #pragma once
@@ -73,13 +74,19 @@ struct launch {
 	const struct range_instance *context;
 };
 
-/* GPU work, or a projection. */
+/* GPU work that has met its launch, or never will. */
 struct gpu_item {
-	struct sort_key key;	       /* a span */
-	const struct details *details; /* NULL for a projection, of launch.context */
+	struct sort_key key; /* a span */
+	const struct details *details;
 	const struct trace_stream *stream;
 	uint64_t correlation, flow;
 	struct launch launch;
+};
+
+struct projection_item {
+	struct sort_key key; /* a span */
+	const struct range_instance *range;
+	const struct trace_stream *stream;
 };
 
 struct step_item {
@@ -106,8 +113,8 @@ struct merge {
 	struct store store;
 	struct tables tables;
 	struct tracks *tracks;
-	struct sorter *host_items, *work_items, *gpu_items, *amendments, *steps;
-	/* Keys alone: the places, among the GPU items, of projections that work cuts across. */
+	struct sorter *host_items, *work_items, *gpu_items, *projections, *amendments, *steps;
+	/* Keys alone: the places, from 1, of the projections that work cuts across. */
 	struct sorter *crossed_projections;
 	uint64_t last_serial;
 	struct replay *replay;

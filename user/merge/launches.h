@@ -19,9 +19,9 @@ static inline bool launches_kernels(const struct event *call)
 }
 
 /* What is launched into a stream's capture builds a graph, and never runs. */
-static inline bool ends_capture(const struct event *call)
+static inline bool is_capture_end_name(const char *name)
 {
-	return strstr(call->name, "EndCapture");
+	return strstr(name, "EndCapture");
 }
 
 /* Whether it is a launch whose work would have been seen, had it finished, and was not. */

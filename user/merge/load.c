@@ -74,74 +74,42 @@ static int find_beginning(struct loader *loader, int fd)
 	return MIN(result, 0);
 }
 
-/* Put a record's times on the trace's clock. False if they cannot be true. */
-static bool convert_times(struct loader *loader, struct record *record)
+static NEVER_INLINE bool convert_from_wall_clock(const struct loader *loader, struct record *record)
 {
-	if (!is_span(record->kind))
-		record->end_ns = record->time_ns;
-	if (!is_time(record->time_ns) || !is_time(record->end_ns))
-		return false;
+	wall_clock_to_mono(loader->clock, loader->latest_mono_ns, &record->time_ns,
+			   &record->end_ns);
+	return record->time_ns >= loader->input->start_ns - loader->offset_ns - FOREIGN_CLOCK_NS &&
+	       record->end_ns <= loader->latest_mono_ns + FOREIGN_CLOCK_NS;
+}
+
+/* Put a record's times on the trace's clock. False if they cannot be true. */
+static ALWAYS_INLINE bool convert_times(struct loader *loader, struct record *record)
+{
+	int64_t start_ns = record->time_ns;
+	int64_t end_ns = is_span(record->kind) ? record->end_ns : start_ns;
+
 	/* CUPTI leaves the times of work that it could not measure at zero. */
-	if (!record->time_ns && loader->input->start_ns != loader->offset_ns)
+	if (!is_time(start_ns) || !is_time(end_ns) ||
+	    (!start_ns && loader->input->start_ns != loader->offset_ns))
 		return false;
 	if (record->clock != RECORD_CLOCK_MONO) {
-		wall_clock_to_mono(loader->clock, loader->latest_mono_ns, &record->time_ns,
-				   &record->end_ns);
-		if (record->time_ns <
-			    loader->input->start_ns - loader->offset_ns - FOREIGN_CLOCK_NS ||
-		    record->end_ns > loader->latest_mono_ns + FOREIGN_CLOCK_NS)
+		record->end_ns = end_ns;
+		if (!convert_from_wall_clock(loader, record))
 			return false;
+		start_ns = record->time_ns;
+		end_ns = record->end_ns;
 	}
-	if (record->end_ns < record->time_ns || !is_time(record->time_ns + loader->offset_ns) ||
-	    !is_time(record->end_ns + loader->offset_ns))
+	if (end_ns < start_ns || !is_time(start_ns + loader->offset_ns) ||
+	    !is_time(end_ns + loader->offset_ns))
 		return false;
-	loader->latest_mono_ns = MAX(loader->latest_mono_ns, record->end_ns);
-	record->time_ns += loader->offset_ns;
-	record->end_ns += loader->offset_ns;
+	loader->latest_mono_ns = MAX(loader->latest_mono_ns, end_ns);
+	record->time_ns = start_ns + loader->offset_ns;
+	record->end_ns = end_ns + loader->offset_ns;
 	return true;
 }
 
-static void add_host_item(struct merge *merge, const struct host_event *event)
-{
-	struct trace_counts *counts = &process_of(event->thread->process)->public.counts;
-	bool is_driver_call = event->kind == EVENT_CALL && event->details->api.layer != API_RUNTIME;
-	uint64_t nesting = 2 * event->kind + is_driver_call;
-
-	*(struct host_item *)sorter_add(merge->host_items) = (struct host_item){
-		.key = span_key(event->start_ns, event->end_ns,
-				(int64_t)(nesting << 56 | event->serial)),
-		.details = event->details,
-		.value = event->value,
-		.thread_index = event->thread->index,
-		.kind = event->kind,
-		.flags = event->flags | event->details->flags,
-	};
-	merge_cover(merge, event->start_ns, event->end_ns);
-	counts->ranges += (event->kind == EVENT_RANGE && !(event->flags & EVENT_UNSEEN)) ||
-			  event->kind == EVENT_ASYNC_RANGE;
-	counts->marks += event->kind == EVENT_MARK;
-	counts->calls += event->kind == EVENT_CALL;
-	counts->slices += event->kind == EVENT_SLICE;
-	counts->thread_states += event->kind == EVENT_THREAD_STATE;
-}
-
-static bool is_before_window(const struct loader *loader, int64_t time_ns)
-{
-	return loader->input->begins_midway && time_ns < loader->input->start_ns;
-}
-
-void load_keep_event(struct loader *loader, struct host_event *event)
-{
-	if (is_before_window(loader, event->end_ns))
-		return;
-	if (is_before_window(loader, event->start_ns)) {
-		event->start_ns = loader->input->start_ns;
-		event->flags |= EVENT_TRUNCATED_START;
-	}
-	add_host_item(loader->merge, event);
-}
-
-static void load_host_span(struct loader *loader, struct thread *thread, struct record *record)
+static NEVER_INLINE void load_host_span(struct loader *loader, struct thread *thread,
+					struct record *record)
 {
 	struct host_event event = {
 		.thread = &thread->public,
@@ -187,9 +155,9 @@ static void load_gpu_work(struct loader *loader, struct process *process, struct
 		tables_loss(loader->tables, process, "unknown_kind", 1);
 		return;
 	}
-	if (is_before_window(loader, record->end_ns))
+	if (load_is_before_window(loader, record->end_ns))
 		return;
-	if (is_before_window(loader, record->time_ns))
+	if (load_is_before_window(loader, record->time_ns))
 		item.key.tie = record->time_ns = loader->input->start_ns;
 	item.stream = tables_stream(loader->tables, process, &record->gpu);
 	item.details = details_of(&loader->details, record);
@@ -213,7 +181,7 @@ static struct process *process_numbered(struct loader *loader, uint32_t number)
 	return process;
 }
 
-static bool has_sound_times(struct loader *loader, struct record *record)
+static ALWAYS_INLINE bool has_sound_times(struct loader *loader, struct record *record)
 {
 	if (convert_times(loader, record))
 		return true;
@@ -221,7 +189,7 @@ static bool has_sound_times(struct loader *loader, struct record *record)
 	return false;
 }
 
-static void load_gpu_record(struct loader *loader, struct record *record)
+static NEVER_INLINE void load_gpu_record(struct loader *loader, struct record *record)
 {
 	struct process *process = process_numbered(loader, record->process);
 
@@ -229,31 +197,28 @@ static void load_gpu_record(struct loader *loader, struct record *record)
 		load_gpu_work(loader, process, record);
 }
 
-static void load_thread_record(struct loader *loader, struct record *record)
+/* NULL if the record is lost. */
+static NEVER_INLINE struct thread *change_thread(struct loader *loader, struct record *record)
+{
+	struct process *process = process_numbered(loader, record->process);
+
+	if (!tables_admit(loader->tables, process, record) || !has_sound_times(loader, record))
+		return NULL;
+	loader->latest_process = record->process;
+	return loader->latest_thread = tables_thread(loader->tables, process, record->tid);
+}
+
+static ALWAYS_INLINE struct thread *admit_to_thread(struct loader *loader, struct record *record)
 {
 	struct thread *thread = loader->latest_thread;
 
-	if (thread && thread->public.tid == record->tid &&
-	    loader->latest_process == record->process) {
-		if (!has_sound_times(loader, record))
-			return;
-	} else {
-		struct process *process = process_numbered(loader, record->process);
-
-		if (!tables_admit(loader->tables, process, record) ||
-		    !has_sound_times(loader, record))
-			return;
-		thread = loader->latest_thread =
-			tables_thread(loader->tables, process, record->tid);
-		loader->latest_process = record->process;
-	}
-	if (is_range_record(record->kind))
-		load_range_record(loader, thread, record);
-	else
-		load_host_span(loader, thread, record);
+	if (!thread || thread->public.tid != record->tid ||
+	    loader->latest_process != record->process)
+		return change_thread(loader, record);
+	return has_sound_times(loader, record) ? thread : NULL;
 }
 
-static void load_other_record(struct loader *loader, struct record *record)
+static NEVER_INLINE void load_other_record(struct loader *loader, struct record *record)
 {
 	if (record->kind == RECORD_CLOCK)
 		take_clock_reading(loader->clock, record);
@@ -265,12 +230,21 @@ static void load_other_record(struct loader *loader, struct record *record)
 
 static void load_record(struct loader *loader, struct record *record)
 {
-	if (record->kind == RECORD_GPU_WORK)
+	struct thread *thread;
+
+	if (is_range_record(record->kind)) {
+		thread = admit_to_thread(loader, record);
+		if (thread)
+			load_range_record(loader, thread, record);
+	} else if (record->kind == RECORD_GPU_WORK) {
 		load_gpu_record(loader, record);
-	else if (is_range_record(record->kind) || is_span(record->kind))
-		load_thread_record(loader, record);
-	else
+	} else if (is_span(record->kind)) {
+		thread = admit_to_thread(loader, record);
+		if (thread)
+			load_host_span(loader, thread, record);
+	} else {
 		load_other_record(loader, record);
+	}
 }
 
 static void note_condition(struct loader *loader, const struct recording_progress *progress)
@@ -298,27 +272,37 @@ static void note_condition(struct loader *loader, const struct recording_progres
 			    duration_format(loader->clock->largest_step_ns).text);
 }
 
+/* Segments change, and damage is found, only between chunks. */
+static void begin_chunk(struct loader *loader, const struct recording_progress *now,
+			const struct recording_progress *before)
+{
+	bool is_first = !before->offset_bytes;
+
+	/* The count starts at 0 only for a file that starts with the first segment. */
+	if (is_first)
+		loader->input->begins_midway = now->segment > 0;
+	if (is_first || now->segment != before->segment)
+		loader->details.generation = ++loader->merge->last_serial;
+	if (now->damaged_bytes != before->damaged_bytes)
+		load_ranges_doubt(loader);
+	progress_advance("reading", now->offset_bytes, now->size_bytes);
+}
+
 static int load_records(struct loader *loader, struct recording_reader *reader)
 {
 	const struct recording_progress *progress = recording_progress(reader);
-	uint64_t segment = UINT64_MAX, damaged_bytes = 0, strings = 0;
+	struct recording_progress seen = { 0 };
 	struct record record;
 	int result;
 
 	while ((result = recording_read(reader, &record)) > 0) {
-		/* The count starts at 0 only for a file that starts with the first segment. */
-		if (segment == UINT64_MAX)
-			loader->input->begins_midway = progress->segment > 0;
-		if (progress->segment != segment)
-			loader->details.generation = ++loader->merge->last_serial;
-		if (progress->damaged_bytes != damaged_bytes)
-			load_ranges_doubt(loader);
-		segment = progress->segment;
-		damaged_bytes = progress->damaged_bytes;
-		loader->details.has_new_string = progress->strings != strings;
-		strings = progress->strings;
+		loader->details.has_new_string = progress->strings != seen.strings;
+		if (progress->offset_bytes != seen.offset_bytes) {
+			begin_chunk(loader, progress, &seen);
+			seen = *progress;
+		}
+		seen.strings = progress->strings;
 		load_record(loader, &record);
-		progress_advance("reading", progress->offset_bytes, progress->size_bytes);
 		arena_tick(&loader->merge->store.arena);
 	}
 	if (!loader->has_end)
@@ -354,7 +338,7 @@ int load_recording(struct merge *merge, int fd, struct wall_clock *clock)
 	load_async_ranges(&loader);
 	merge_cover(merge, loader.input->start_ns, loader.input->end_ns);
 	spill_err = sorter_free(loader.async_edges);
-	vector_free(&loader.details.text);
+	details_maker_clear(&loader.details);
 	id_map_clear(&loader.processes);
 	return err ?: spill_err;
 }

@@ -36,32 +36,38 @@ void load_ranges_begin(struct loader *loader)
 	loader->ranges = (struct range_sink){ .take = take_range, .context = loader };
 }
 
-static struct range_stack *add_stack(struct loader *loader, struct thread *thread, uint32_t id)
+static NEVER_INLINE void change_stack(struct loader *loader, struct thread *thread, uint32_t id)
 {
-	struct range_stack *stack = must_alloc(1, sizeof(*stack));
+	struct range_stack *stack = id_map_find(&thread->stacks_by_id, id);
 
-	stack->sink = &loader->ranges;
-	stack->owner = thread;
-	stack->observed_from_ns = thread->public.process->start_ns;
-	id_map_put(&thread->stacks_by_id, id, stack);
-	return *vector_add(&thread->stacks) = stack;
+	if (!stack) {
+		stack = *vector_add(&thread->stacks) = must_alloc(1, sizeof(*stack));
+		stack->sink = &loader->ranges;
+		stack->owner = thread;
+		stack->observed_from_ns = thread->public.process->start_ns;
+		id_map_put(&thread->stacks_by_id, id, stack);
+	}
+	thread->latest_stack = stack;
+	thread->latest_stack_id = id;
 }
 
 static inline struct range_stack *stack_of(struct loader *loader, struct thread *thread,
 					   uint32_t id)
 {
-	return id_map_find(&thread->stacks_by_id, id) ?: add_stack(loader, thread, id);
+	if (!thread->latest_stack || thread->latest_stack_id != id)
+		change_stack(loader, thread, id);
+	return thread->latest_stack;
 }
 
-static void finish_stacks(struct thread *thread, int64_t end_ns)
+static NEVER_INLINE void finish_stacks(struct thread *thread, int64_t end_ns)
 {
 	vector_for_each(stack, &thread->stacks)
 		range_stack_finish(*stack, end_ns);
 	thread->ended_ns = 0;
 }
 
-static void load_instant(struct loader *loader, struct thread *thread, struct record *record,
-			 enum event_kind kind, uint32_t flags)
+static NEVER_INLINE void load_instant(struct loader *loader, struct thread *thread,
+				      struct record *record, enum event_kind kind, uint32_t flags)
 {
 	struct range_content content = details_of_range(&loader->details, &record->range);
 
@@ -91,7 +97,8 @@ static void load_push(struct loader *loader, struct thread *thread, struct recor
 				    details_of_range(&loader->details, &record->range));
 }
 
-static void load_async_edge(struct loader *loader, struct thread *thread, struct record *record)
+static NEVER_INLINE void load_async_edge(struct loader *loader, struct thread *thread,
+					 struct record *record)
 {
 	bool is_end = record->kind == RECORD_RANGE_END;
 	bool id_is_unknown = record->range.flags & RANGE_ID_UNKNOWN;
@@ -167,6 +174,7 @@ void load_ranges_finish(struct loader *loader)
 			free(*stack);
 		vector_free(&thread->stacks);
 		id_map_clear(&thread->stacks_by_id);
+		thread->latest_stack = NULL;
 	}
 	if (loader->ranges.cut_at_limit)
 		tables_warn(

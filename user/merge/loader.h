@@ -50,5 +50,38 @@ void load_samples_finish(struct loader *loader);
 /* async.c: pairs the starts and ends that were gathered. */
 void load_async_ranges(struct loader *loader);
 
+static inline bool load_is_before_window(const struct loader *loader, int64_t time_ns)
+{
+	return loader->input->begins_midway && time_ns < loader->input->start_ns;
+}
+
 /* Keep an event, or as much of it as is in the recording's window. */
-void load_keep_event(struct loader *loader, struct host_event *range);
+static ALWAYS_INLINE void load_keep_event(struct loader *loader, struct host_event *event)
+{
+	struct trace_counts *counts = &process_of(event->thread->process)->public.counts;
+	bool is_driver_call = event->kind == EVENT_CALL && event->details->api.layer != API_RUNTIME;
+	uint64_t nesting = 2 * event->kind + is_driver_call;
+
+	if (load_is_before_window(loader, event->end_ns))
+		return;
+	if (load_is_before_window(loader, event->start_ns)) {
+		event->start_ns = loader->input->start_ns;
+		event->flags |= EVENT_TRUNCATED_START;
+	}
+	merge_cover(loader->merge, event->start_ns, event->end_ns);
+	counts->ranges += (event->kind == EVENT_RANGE && !(event->flags & EVENT_UNSEEN)) ||
+			  event->kind == EVENT_ASYNC_RANGE;
+	counts->marks += event->kind == EVENT_MARK;
+	counts->calls += event->kind == EVENT_CALL;
+	counts->slices += event->kind == EVENT_SLICE;
+	counts->thread_states += event->kind == EVENT_THREAD_STATE;
+	*(struct host_item *)sorter_add(loader->merge->host_items) = (struct host_item){
+		.key = span_key(event->start_ns, event->end_ns,
+				(int64_t)(nesting << 56 | event->serial)),
+		.details = event->details,
+		.value = event->value,
+		.thread_index = event->thread->index,
+		.kind = event->kind,
+		.flags = event->flags | event->details->flags,
+	};
+}

@@ -20,6 +20,7 @@ static struct merge *merge_new(const struct merge_options *options)
 	merge->host_items = merge_new_sorter(merge, sizeof(struct host_item));
 	merge->work_items = merge_new_sorter(merge, sizeof(struct work_item));
 	merge->gpu_items = merge_new_sorter(merge, sizeof(struct gpu_item));
+	merge->projections = merge_new_sorter(merge, sizeof(struct projection_item));
 	merge->amendments = merge_new_sorter(merge, sizeof(struct amendment));
 	merge->steps = merge_new_sorter(merge, sizeof(struct step_item));
 	merge->crossed_projections = merge_new_sorter(merge, sizeof(struct sort_key));
@@ -98,6 +99,7 @@ void merge_close(struct merge *merge)
 	sorter_free(merge->host_items);
 	sorter_free(merge->work_items);
 	sorter_free(merge->gpu_items);
+	sorter_free(merge->projections);
 	sorter_free(merge->amendments);
 	sorter_free(merge->steps);
 	sorter_free(merge->crossed_projections);

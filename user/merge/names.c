@@ -34,44 +34,6 @@ static bool add_field(struct fields *fields, struct json_piece key, const char *
 	return true;
 }
 
-/* The length of the KEY in "KEY = ", if it is one that PyTorch writes; or 0. */
-static size_t pytorch_key_size(const char *text, size_t size)
-{
-#define HAS_KEY(key)                                                                               \
-	(size >= sizeof(key) + 2 && !memcmp(text, key " = ", sizeof(key) + 2) ? sizeof(key) - 1 : 0)
-	return HAS_KEY("seq") ?: HAS_KEY("op_id") ?: HAS_KEY("sizes") ?: HAS_KEY("input_op_ids") ?: HAS_KEY("stashed seq");
-#undef HAS_KEY
-}
-
-/* The next ", KEY = ", or @end. */
-static const char *next_pytorch_key(const char *text, const char *end, struct json_piece *key)
-{
-	for (; (text = memchr(text, ',', end - text)); text++) {
-		if (text[1] != ' ' || text[2] < 'a')
-			continue;
-		*key = (struct json_piece){ text + 2, pytorch_key_size(text + 2, end - text - 2) };
-		if (key->size)
-			return text;
-	}
-	return end;
-}
-
-/* "aten::mm, seq = 4, op_id = 9". Returns where the name ends, or NULL. */
-static const char *split_pytorch(const char *name, struct fields *fields)
-{
-	struct json_piece key = { 0 }, next_key = { 0 };
-	const char *end = strchr(name, '\0'), *name_end = next_pytorch_key(name, end, &key);
-
-	for (const char *field = name_end; field < end; key = next_key) {
-		const char *value = key.start + key.size + 3;
-
-		field = next_pytorch_key(value, end, &next_key);
-		if (!add_field(fields, key, value, field))
-			return NULL;
-	}
-	return name_end < end ? name_end : NULL;
-}
-
 /* The length of the KEY in "KEY=", or 0. */
 static size_t xla_key_size(const char *text)
 {
@@ -101,14 +63,6 @@ static const char *split_xla(const char *name, struct fields *fields)
 	return name_end;
 }
 
-/* Whether it is an integer, or lists of them, as JSON would write it. */
-static bool is_json_numbers(struct json_piece value)
-{
-	const char *end = value.start + value.size;
-
-	return json_skip_plain(value.start, end) == end && !memchr(value.start, '"', value.size);
-}
-
 /* Whether a trace gives this key a meaning of its own on a range. */
 static bool is_reserved(struct json_piece key)
 {
@@ -124,53 +78,122 @@ static bool is_reserved(struct json_piece key)
 	return false;
 }
 
-static char *copy_without_spaces(char *out, struct json_piece text)
-{
-	for (size_t i = 0; i < text.size; i++) {
-		*out = text.start[i];
-		out += text.start[i] != ' ';
-	}
-	return out;
-}
-
-static void append_member(struct text_buffer *args, struct json_piece key, struct json_piece value,
-			  bool may_be_reserved)
+/* Up to the value, with room for one of @value_size bytes. */
+static ALWAYS_INLINE char *begin_member(struct text_buffer *args, size_t key_size,
+					size_t value_size)
 {
 	char *out;
 
-	vector_reserve(args, key.size + JSON_STRING_MAX_BYTES(value.size) + 16);
+	vector_reserve(args, key_size + JSON_STRING_MAX_BYTES(value_size) + 32);
 	out = args->items + args->count;
-	if (args->count)
-		*out++ = ',';
-	*out++ = '"';
-	if (may_be_reserved && is_reserved(key))
+	*out = ',';
+	out += args->count > 0;
+	*out = '"';
+	return out + 1;
+}
+
+static void append_xla_member(struct text_buffer *args, struct json_piece key,
+			      struct json_piece value)
+{
+	char *out = begin_member(args, key.size, strlen(value.start)), *after_numbers;
+	const char *end = value.start + value.size;
+
+	if (is_reserved(key))
 		out = stpcpy(out, "name ");
-	out = mempcpy(mempcpy(out, key.start, key.size), "\":", 2);
-	if (is_json_numbers(value))
-		out = copy_without_spaces(out, value);
+	after_numbers = out = stpcpy(mempcpy(out, key.start, key.size), "\":");
+	if (json_copy_numbers(&after_numbers, value.start) == end)
+		out = after_numbers;
 	else
 		out = json_put_string(out, value.start, value.size);
 	args->count = out - args->items;
 }
 
-size_t name_unpack(const char *name, struct text_buffer *args)
+static const char *unpack_xla(const char *name, struct text_buffer *args)
 {
 	struct fields fields;
 	const char *name_end;
-	bool has_own_keys;
 
 	fields.count = 0;
-	name_end = split_pytorch(name, &fields);
-	has_own_keys = !name_end;
-	if (has_own_keys) {
-		fields.count = 0;
-		name_end = split_xla(name, &fields);
+	name_end = split_xla(name, &fields);
+	if (name_end == name)
+		return NULL;
+	for (size_t i = 0; name_end && i < fields.count; i++)
+		append_xla_member(args, fields.keys[i], fields.values[i]);
+	return name_end;
+}
+
+#define PYTORCH_KEYS(X)                                                                            \
+	X(0, "seq") X(1, "op_id") X(2, "sizes") X(3, "input_op_ids") X(4, "stashed seq")
+
+static const struct pytorch_key {
+	char text[16];
+	size_t size;
+} pytorch_keys[] = {
+#define X(index, key) [index] = { key, sizeof(key) - 1 },
+	PYTORCH_KEYS(X)
+#undef X
+};
+
+/* The KEY of ", KEY = " at @text, if it is one that PyTorch writes; or NULL. */
+static ALWAYS_INLINE const struct pytorch_key *pytorch_key_at(const char *text, const char *end)
+{
+#define X(index, key)                                                                              \
+	if ((size_t)(end - text) >= sizeof(key) + 4 &&                                             \
+	    !memcmp(text, ", " key " = ", sizeof(key) + 4))                                        \
+		return &pytorch_keys[index];
+	PYTORCH_KEYS(X)
+#undef X
+	return NULL;
+}
+
+/* The next ", KEY = ", or @end. */
+static const char *next_pytorch_field(const char *text, const char *end,
+				      const struct pytorch_key **out_key)
+{
+	for (; (text = memchr(text, ',', end - text)); text++)
+		if (text[1] == ' ' && text[2] >= 'a' && (*out_key = pytorch_key_at(text, end)))
+			return text;
+	return end;
+}
+
+/* "aten::mm, seq = 4, op_id = 9". Returns where the name ends, or NULL. */
+static const char *unpack_pytorch(const char *name, const char *end, struct text_buffer *args)
+{
+	const struct pytorch_key *key = NULL;
+	const char *name_end = next_pytorch_field(name, end, &key);
+	unsigned int keys_seen = 0;
+
+	for (const char *field = name_end; field < end;) {
+		const char *value = field + key->size + strlen(", ") + strlen(" = ");
+		char *out = begin_member(args, key->size, end - value), *after_numbers;
+
+		if (keys_seen & 1 << (key - pytorch_keys))
+			return NULL;
+		keys_seen |= 1 << (key - pytorch_keys);
+		memcpy(out, key->text, sizeof(key->text));
+		after_numbers = out = mempcpy(out + key->size, "\":", 2);
+		field = json_copy_numbers(&after_numbers, value);
+		if (field && (field == end || (key = pytorch_key_at(field, end)))) {
+			out = after_numbers;
+		} else {
+			field = next_pytorch_field(value, end, &key);
+			out = json_put_string(out, value, field - value);
+		}
+		args->count = out - args->items;
 	}
-	if (!name_end || name_end == name)
-		return strlen(name);
-	for (size_t i = 0; i < fields.count; i++)
-		append_member(args, fields.keys[i], fields.values[i], has_own_keys);
-	return name_end - name;
+	return name_end < end ? name_end : NULL;
+}
+
+size_t name_unpack(const char *name, struct text_buffer *args)
+{
+	const char *end = strchr(name, '\0'), *name_end;
+	size_t count_before = args->count;
+
+	name_end = unpack_pytorch(name, end, args);
+	if (name_end && name_end > name)
+		return name_end - name;
+	args->count = count_before;
+	return (name_end ? end : unpack_xla(name, args) ?: end) - name;
 }
 
 static bool is_version_suffix(struct json_piece suffix)

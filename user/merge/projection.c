@@ -78,11 +78,11 @@ static void add_projection(struct merge *merge, const struct extent *extent)
 
 	if (!extent->range)
 		return;
-	*(struct gpu_item *)sorter_add(merge->gpu_items) = (struct gpu_item){
+	*(struct projection_item *)sorter_add(merge->projections) = (struct projection_item){
 		/* A tie below zero puts it outside any work that has the same times. */
 		.key = span_key(start_ns, end_ns, INT64_MIN + extent->key.major),
 		.stream = merge->tables.trace.streams.items[extent->key.minor],
-		.launch.context = extent->range,
+		.range = extent->range,
 	};
 	merge_cover(merge, start_ns, end_ns);
 }
@@ -91,6 +91,15 @@ static void mark_crossed(struct merge *merge, int64_t place)
 {
 	*(struct sort_key *)sorter_add(merge->crossed_projections) =
 		(struct sort_key){ .major = place };
+}
+
+static void pass_projection(struct merge *merge, struct stream_state *stream,
+			    const struct sort_key *span, int64_t place)
+{
+	if (span_start_ns(span) < stream->busy_until_ns)
+		mark_crossed(merge, place);
+	else
+		*vector_add(&stream->open) = (struct open_projection){ place, span_end_ns(span) };
 }
 
 static void pass_work(struct merge *merge, struct stream_state *stream, int64_t start_ns,
@@ -111,26 +120,28 @@ static void pass_work(struct merge *merge, struct stream_state *stream, int64_t 
 }
 
 /* Where work and a projection do not nest, as when two kernels abut, it is the projection that
- * should leave the track. That must be known when it starts, before the work is reached. */
+ * should leave the track. That must be known when it starts, before the work is reached. Each
+ * projection comes before its own work, so none is left when that ends. */
 static void find_crossed(struct merge *merge)
 {
 	size_t stream_count = merge->tables.trace.streams.count;
 	struct stream_state *streams = must_alloc(stream_count, sizeof(*streams));
-	const struct gpu_item *item;
+	const struct projection_item *projection;
+	const struct gpu_item *work;
 	int64_t place = 0;
 
-	sorter_for_each(item, merge->gpu_items) {
-		struct stream_state *stream = &streams[item->stream->index];
-		int64_t start_ns = span_start_ns(&item->key), end_ns = span_end_ns(&item->key);
-
-		place++;
+	sorter_rewind(merge->projections);
+	sorter_for_each(work, merge->gpu_items) {
+		while ((projection = sorter_peek(merge->projections)) &&
+		       sort_key_before(&projection->key, &work->key)) {
+			pass_projection(merge, &streams[projection->stream->index],
+					&projection->key, ++place);
+			sorter_advance(merge->projections);
+		}
 		arena_tick(&merge->store.arena);
-		if (!item->details && start_ns < stream->busy_until_ns)
-			mark_crossed(merge, place);
-		else if (!item->details)
-			*vector_add(&stream->open) = (struct open_projection){ place, end_ns };
-		else if (item->details->gpu.type != GPU_SYNC)
-			pass_work(merge, stream, start_ns, end_ns);
+		if (work->details->gpu.type != GPU_SYNC)
+			pass_work(merge, &streams[work->stream->index], span_start_ns(&work->key),
+				  span_end_ns(&work->key));
 	}
 	for (size_t i = 0; i < stream_count; i++)
 		vector_free(&streams[i].open);

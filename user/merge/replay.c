@@ -10,18 +10,27 @@
 	(EVENT_TRUNCATED_START | EVENT_TRUNCATED_END | EVENT_NAME_CUT | EVENT_NAME_GUESSED |       \
 	 EVENT_NAME_UNKNOWN)
 
+#define EVENTS_BETWEEN_REPORTS 1024
+
 struct replay {
 	const struct trace_selection *selection;
 	int64_t from_ns, to_ns;
 	struct walk walk;
-	int64_t gpu_place;
+	int64_t projection_place;
 	uint64_t taken_count, total_count;
 	struct event event;
 };
 
 int replay_error(const struct merge *merge)
 {
-	return sorter_error(merge->host_items) ?: sorter_error(merge->gpu_items) ?: sorter_error(merge->amendments) ?: sorter_error(merge->crossed_projections) ?: sorter_error(merge->steps) ?: merge->store.arena.err;
+	const struct sorter *sorters[] = { merge->host_items,	       merge->gpu_items,
+					   merge->projections,	       merge->amendments,
+					   merge->crossed_projections, merge->steps };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sorters); i++)
+		if (sorter_error(sorters[i]))
+			return sorter_error(sorters[i]);
+	return merge->store.arena.err;
 }
 
 void replay_free(struct replay *replay)
@@ -38,12 +47,14 @@ void merge_rewind(struct merge *merge, const struct trace_selection *selection)
 	replay_free(merge->replay);
 	merge->replay = replay;
 	replay->selection = selection;
-	replay->total_count = sorter_count(merge->host_items) + sorter_count(merge->gpu_items);
+	replay->total_count = sorter_count(merge->host_items) + sorter_count(merge->gpu_items) +
+			      sorter_count(merge->projections);
 	replay->from_ns = selection && selection->from_ns ? selection->from_ns : INT64_MIN;
 	replay->to_ns = selection && selection->to_ns ? selection->to_ns : INT64_MAX;
 	walk_begin(&replay->walk, merge, NULL);
 	sorter_rewind(merge->host_items);
 	sorter_rewind(merge->gpu_items);
+	sorter_rewind(merge->projections);
 	sorter_rewind(merge->amendments);
 	sorter_rewind(merge->steps);
 	sorter_rewind(merge->crossed_projections);
@@ -76,12 +87,26 @@ static void take_host_item(struct merge *merge, const struct host_item *item, st
 		event->flags |= EVENT_UNFINISHED;
 }
 
-static void take_projection(struct merge *merge, const struct gpu_item *item, struct event *event)
+static void begin_on_stream(const struct sort_key *span, const struct trace_stream *stream,
+			    struct event *event)
 {
-	const struct sort_key *crossed = sorter_peek(merge->crossed_projections);
-	bool is_crossed = crossed && crossed->major == merge->replay->gpu_place;
-	const struct range_instance *range = item->launch.context;
+	event->start_ns = span_start_ns(span);
+	event->end_ns = span_end_ns(span);
+	event->id = 0;
+	event->process = stream->device->process;
+	event->thread = NULL;
+	event->stream = stream;
+}
 
+static NEVER_INLINE void take_projection(struct merge *merge, const struct projection_item *item,
+					 struct event *event)
+{
+	int64_t place = ++merge->replay->projection_place;
+	const struct sort_key *crossed = sorter_peek(merge->crossed_projections);
+	bool is_crossed = crossed && crossed->major == place;
+	const struct range_instance *range = item->range;
+
+	begin_on_stream(&item->key, item->stream, event);
 	if (is_crossed)
 		sorter_advance(merge->crossed_projections);
 	event->kind = EVENT_PROJECTION;
@@ -92,14 +117,17 @@ static void take_projection(struct merge *merge, const struct gpu_item *item, st
 					       event->start_ns, event->end_ns);
 	event->context = range->parent;
 	event->projected = range;
+	sorter_advance(merge->projections);
 }
 
-static void take_work(struct merge *merge, const struct gpu_item *item, struct event *event)
+static NEVER_INLINE void take_work(struct merge *merge, const struct gpu_item *item,
+				   struct event *event)
 {
 	const struct launch *launch = &item->launch;
 	const struct range_instance *range = launch_range(launch);
 	bool is_wait = item->details->gpu.type == GPU_SYNC;
 
+	begin_on_stream(&item->key, item->stream, event);
 	event->kind = EVENT_GPU_WORK;
 	event->flags = item->details->flags;
 	if (event->process->input->begins_midway &&
@@ -121,21 +149,6 @@ static void take_work(struct merge *merge, const struct gpu_item *item, struct e
 			    launch->name, launch->start_ns, launch->end_ns },
 		.range = range,
 	};
-}
-
-static void take_gpu_item(struct merge *merge, const struct gpu_item *item, struct event *event)
-{
-	merge->replay->gpu_place++;
-	event->start_ns = span_start_ns(&item->key);
-	event->end_ns = span_end_ns(&item->key);
-	event->id = 0;
-	event->process = item->stream->device->process;
-	event->thread = NULL;
-	event->stream = item->stream;
-	if (item->details)
-		take_work(merge, item, event);
-	else
-		take_projection(merge, item, event);
 	sorter_advance(merge->gpu_items);
 }
 
@@ -165,29 +178,44 @@ static bool cut_to_selection(const struct replay *replay, struct event *event)
 	return true;
 }
 
+/* Either may be NULL. */
+static inline const struct sort_key *earlier(const struct sort_key *one,
+					     const struct sort_key *other)
+{
+	return other && (!one || sort_key_before(other, one)) ? other : one;
+}
+
+/* False at the end. */
+static bool take_next(struct merge *merge, struct event *event)
+{
+	const void *host = sorter_peek(merge->host_items), *work = sorter_peek(merge->gpu_items);
+	const void *projection = sorter_peek(merge->projections), *step = sorter_peek(merge->steps);
+	const void *first = earlier(earlier(earlier(work, projection), host), step);
+
+	if (!first)
+		return false;
+	if (first == host)
+		take_host_item(merge, host, event);
+	else if (first == work)
+		take_work(merge, work, event);
+	else if (first == projection)
+		take_projection(merge, projection, event);
+	else
+		take_step(merge, step, event);
+	return true;
+}
+
 int merge_next(struct merge *merge, const struct event **out)
 {
 	struct replay *replay = merge->replay;
 	struct event *event = &replay->event;
 
 	do {
-		const struct host_item *host = sorter_peek(merge->host_items);
-		const struct gpu_item *gpu = sorter_peek(merge->gpu_items);
-		const struct step_item *step = sorter_peek(merge->steps);
-
-		if (step && (!host || sort_key_before(&step->key, &host->key)) &&
-		    (!gpu || sort_key_before(&step->key, &gpu->key)))
-			take_step(merge, step, event);
-		else if (host && (!gpu || sort_key_before(&host->key, &gpu->key)))
-			take_host_item(merge, host, event);
-		else if (gpu)
-			take_gpu_item(merge, gpu, event);
-		else
-			return replay_error(merge);
-		if (event->start_ns >= replay->to_ns)
+		if (!take_next(merge, event) || event->start_ns >= replay->to_ns)
 			return replay_error(merge);
 		arena_tick(&merge->store.arena);
-		progress_advance("writing", ++replay->taken_count, replay->total_count);
+		if (++replay->taken_count % EVENTS_BETWEEN_REPORTS == 1)
+			progress_advance("writing", replay->taken_count, replay->total_count);
 	} while (event->flags & EVENT_UNSEEN || !cut_to_selection(replay, event));
 	*out = event;
 	return 1;

@@ -19,6 +19,8 @@ struct thread {
 	uint64_t settled_id; /* of its last launch that ran, or that was taken into a graph */
 	VECTOR(struct range_stack *) stacks;
 	struct id_map stacks_by_id;
+	struct range_stack *latest_stack;
+	uint32_t latest_stack_id;
 };
 
 struct process {

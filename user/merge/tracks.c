@@ -74,12 +74,20 @@ void tracks_free(struct tracks *tracks)
 	free(tracks);
 }
 
-static inline bool nest_take(struct nest *nest, int64_t start_ns, int64_t end_ns,
-			     bool may_be_inside)
+static inline bool nest_admits(struct nest *nest, int64_t start_ns, int64_t end_ns,
+			       bool may_be_inside)
 {
-	while (nest->count && nest->items[nest->count - 1] <= start_ns)
-		nest->count--;
-	if (nest->count && (!may_be_inside || nest->items[nest->count - 1] < end_ns))
+	size_t count = nest->count;
+
+	while (count && nest->items[count - 1] <= start_ns)
+		count--;
+	nest->count = count;
+	return !count || (may_be_inside && nest->items[count - 1] >= end_ns);
+}
+
+static bool nest_take(struct nest *nest, int64_t start_ns, int64_t end_ns, bool may_be_inside)
+{
+	if (!nest_admits(nest, start_ns, end_ns, may_be_inside))
 		return false;
 	vector_reserve(nest, 1);
 	nest->items[nest->count++] = end_ns;
@@ -126,9 +134,9 @@ static inline uint32_t lane_to_try(struct further_lanes *further, uint32_t tries
 	return FIRST_FIT_LANES + further->count++;
 }
 
-static inline const struct trace_track *place(struct tracks *tracks, size_t owner_index,
-					      enum track_role role, int64_t start_ns,
-					      int64_t end_ns, bool may_be_inside)
+static NEVER_INLINE const struct trace_track *
+place_on_any_lane(struct tracks *tracks, size_t owner_index, enum track_role role, int64_t start_ns,
+		  int64_t end_ns, bool may_be_inside)
 {
 	struct further_lanes *further = &tracks->owners[owner_index].further[role];
 
@@ -138,6 +146,20 @@ static inline const struct trace_track *place(struct tracks *tracks, size_t owne
 		if (nest_take(&lane->nest, start_ns, end_ns, may_be_inside))
 			return lane->track;
 	}
+}
+
+static ALWAYS_INLINE const struct trace_track *place(struct tracks *tracks, size_t owner_index,
+						     enum track_role role, int64_t start_ns,
+						     int64_t end_ns, bool may_be_inside)
+{
+	struct lane *first = tracks->owners[owner_index].lanes[role].items;
+
+	if (!first || !nest_admits(&first->nest, start_ns, end_ns, may_be_inside) ||
+	    first->nest.count == first->nest.capacity)
+		return place_on_any_lane(tracks, owner_index, role, start_ns, end_ns,
+					 may_be_inside);
+	first->nest.items[first->nest.count++] = end_ns;
+	return first->track;
 }
 
 const struct trace_track *tracks_of_thread(struct tracks *tracks, const struct trace_thread *thread)

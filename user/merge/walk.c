@@ -36,7 +36,7 @@ static void amend_range(struct walk *walk, const struct walk_thread *thread,
 	};
 }
 
-static void link_instance(struct walk_thread *thread, size_t at)
+static inline void link_instance(struct walk_thread *thread, size_t at)
 {
 	struct open_instance *open = &thread->open.items[at], *under = at ? open - 1 : NULL;
 
@@ -46,7 +46,8 @@ static void link_instance(struct walk_thread *thread, size_t at)
 }
 
 /* Ranges of different domains need not nest, so any of them may be the next to end. */
-static void close_ended(struct walk *walk, const struct trace_thread *public, int64_t time_ns)
+static NEVER_INLINE void close_ended(struct walk *walk, const struct trace_thread *public,
+				     int64_t time_ns)
 {
 	struct walk_thread *thread = &walk->threads[public->index];
 	struct open_instance *open = thread->open.items;
@@ -67,51 +68,67 @@ static void close_ended(struct walk *walk, const struct trace_thread *public, in
 	thread->open.count = staying;
 }
 
+static ALWAYS_INLINE const struct range_instance *
+innermost(struct walk *walk, const struct trace_thread *public, int64_t time_ns)
+{
+	struct walk_thread *thread = &walk->threads[public->index];
+
+	for (; thread->open.count; thread->open.count--) {
+		const struct open_instance *top = &thread->open.items[thread->open.count - 1];
+
+		if (top->earliest_end_ns > time_ns)
+			return &top->instance;
+		if (top->instance.end_ns > time_ns || public->has_states) {
+			close_ended(walk, public, time_ns);
+			break;
+		}
+	}
+	return thread->open.count ? &thread->open.items[thread->open.count - 1].instance : NULL;
+}
+
 const struct range_instance *walk_innermost(struct walk *walk, const struct trace_thread *thread,
 					    int64_t time_ns)
 {
-	const struct walk_thread *state = &walk->threads[thread->index];
-
-	close_ended(walk, thread, time_ns);
-	return state->open.count ? &state->open.items[state->open.count - 1].instance : NULL;
+	return innermost(walk, thread, time_ns);
 }
 
-static void add_instance(struct walk_thread *thread, const struct range_instance *instance)
+static NEVER_INLINE void make_room(struct walk_thread *thread)
 {
-	size_t at = thread->open.count;
-	bool moves = at == thread->open.capacity;
-
-	vector_reserve(&thread->open, 1);
-	for (size_t i = 0; moves && i < at; i++)
+	vector_reserve(&thread->open, 2);
+	for (size_t i = 0; i < thread->open.count; i++)
 		link_instance(thread, i);
-	thread->open.items[thread->open.count++] = (struct open_instance){
-		.instance = *instance,
-		.cpu_before_ns = time_in_state(thread, THREAD_RUNNING, instance->start_ns),
-		.runqueue_before_ns = time_in_state(thread, THREAD_RUNNABLE, instance->start_ns),
-	};
-	link_instance(thread, at);
+}
+
+static ALWAYS_INLINE void add_instance(struct walk_thread *thread, const struct event *event,
+				       const char *name, int64_t end_ns, uint32_t flags)
+{
+	struct open_instance *open = &thread->open.items[thread->open.count];
+
+	open->instance.name = name;
+	open->instance.id = event->id;
+	open->instance.start_ns = event->start_ns;
+	open->instance.end_ns = end_ns;
+	open->instance.flags = flags;
+	open->instance.thread_index = event->thread->index;
+	open->kept = NULL;
+	if (event->thread->has_states) {
+		open->cpu_before_ns = time_in_state(thread, THREAD_RUNNING, event->start_ns);
+		open->runqueue_before_ns = time_in_state(thread, THREAD_RUNNABLE, event->start_ns);
+	}
+	link_instance(thread, thread->open.count++);
 }
 
 static void open_range(struct walk_thread *thread, struct event *event)
 {
 	size_t at = thread->open.count;
-	struct range_instance instance = {
-		.name = event->name,
-		.id = event->id,
-		.start_ns = event->start_ns,
-		.end_ns = event->end_ns,
-		.flags = event->flags,
-		.thread_index = event->thread->index,
-	};
 
-	add_instance(thread, &instance);
+	if (at + 2 > thread->open.capacity)
+		make_room(thread);
+	add_instance(thread, event, event->name, event->end_ns, event->flags);
 	/* While another domain is losing records, one of its ranges may be inside this one. */
-	if (event->start_ns < thread->gap_end_ns) {
-		instance.name = UNKNOWN_NAME;
-		instance.end_ns = MIN(event->end_ns, thread->gap_end_ns);
-		instance.flags = EVENT_NAME_UNKNOWN | EVENT_UNSEEN | EVENT_GAP;
-		add_instance(thread, &instance);
-	}
+	if (event->start_ns < thread->gap_end_ns)
+		add_instance(thread, event, UNKNOWN_NAME, MIN(event->end_ns, thread->gap_end_ns),
+			     EVENT_NAME_UNKNOWN | EVENT_UNSEEN | EVENT_GAP);
 	if (event->flags & EVENT_GAP)
 		thread->gap_end_ns = MAX(thread->gap_end_ns, event->end_ns);
 	event->context = thread->open.items[at].instance.parent;
@@ -182,7 +199,7 @@ void walk_step(struct walk *walk, const struct host_item *item, struct event *ev
 	event->thread = public;
 	event->stream = NULL;
 	event->track = track_for(walk->merge->tracks, event, details);
-	event->context = walk_innermost(walk, public, event->start_ns);
+	event->context = innermost(walk, public, event->start_ns);
 	if (event->kind == EVENT_CALL) {
 		take_call(thread, item, event);
 	} else if (event->kind == EVENT_SLICE) {

@@ -7,17 +7,18 @@ static struct open_range *top_of(const struct range_stack *stack)
 	return stack->open.count ? &stack->open.items[stack->open.count - 1] : NULL;
 }
 
-static void add(struct range_stack *stack, struct open_range range)
+static inline void add(struct range_stack *stack, struct range_content content, int64_t start_ns,
+		       int64_t depth)
 {
-	range.serial = ++stack->sink->last_serial;
 	vector_reserve(&stack->open, 1);
-	stack->open.items[stack->open.count++] = range;
+	stack->open.items[stack->open.count++] =
+		(struct open_range){ content, start_ns, ++stack->sink->last_serial, depth };
 	stack->sink->open_count++;
 }
 
-static void add_missed(struct range_stack *stack, int64_t depth, int64_t since_ns)
+static NEVER_INLINE void add_missed(struct range_stack *stack, int64_t depth, int64_t since_ns)
 {
-	add(stack, (struct open_range){ .start_ns = since_ns, .depth = depth });
+	add(stack, (struct range_content){ 0 }, since_ns, depth);
 }
 
 static void remove_top(struct range_stack *stack)
@@ -66,23 +67,26 @@ static int64_t lowest_depth(const struct range_stack *stack)
 	return stack->open.count ? stack->open.items[0].depth : stack->depth;
 }
 
-/* A record says that the stack held @depth ranges just before @time_ns. */
-static void agree_on_depth(struct range_stack *stack, int64_t time_ns, int64_t depth)
+static NEVER_INLINE void settle_depth(struct range_stack *stack, int64_t time_ns, int64_t depth)
 {
-	if (!stack->has_begun) {
-		/* The first record of a stack is not its first call if earlier ones were dropped.
-		 */
-		if (depth > 0)
-			add_missed(stack, 0, MIN(stack->observed_from_ns, time_ns));
-		stack->observed_from_ns = MIN(stack->observed_from_ns, time_ns);
-		stack->depth = depth;
-		stack->has_begun = true;
-		stack->is_in_doubt = false;
-	} else if (stack->is_in_doubt) {
-		cross_gap(stack, time_ns, lowest_depth(stack), depth);
-	} else if (depth != stack->depth) {
-		cross_gap(stack, time_ns, depth, depth);
+	if (stack->has_begun) {
+		cross_gap(stack, time_ns, stack->is_in_doubt ? lowest_depth(stack) : depth, depth);
+		return;
 	}
+	/* The first record of a stack is not its first call if earlier ones were dropped. */
+	if (depth > 0)
+		add_missed(stack, 0, MIN(stack->observed_from_ns, time_ns));
+	stack->observed_from_ns = MIN(stack->observed_from_ns, time_ns);
+	stack->depth = depth;
+	stack->has_begun = true;
+	stack->is_in_doubt = false;
+}
+
+/* A record says that the stack held @depth ranges just before @time_ns. */
+static inline void agree_on_depth(struct range_stack *stack, int64_t time_ns, int64_t depth)
+{
+	if (!stack->has_begun || stack->is_in_doubt || depth != stack->depth)
+		settle_depth(stack, time_ns, depth);
 	advance_to(stack, time_ns);
 }
 
@@ -101,9 +105,7 @@ void range_stack_push(struct range_stack *stack, int64_t time_ns, int32_t depth,
 {
 	agree_on_depth(stack, time_ns, depth);
 	keep_within_limits(stack);
-	add(stack, (struct open_range){ .content = content,
-					.start_ns = stack->last_ns,
-					.depth = stack->depth++ });
+	add(stack, content, stack->last_ns, stack->depth++);
 }
 
 bool range_stack_restate(struct range_stack *stack, int64_t time_ns, int32_t depth,

@@ -53,6 +53,8 @@ struct field {
 };
 
 #define SCHEMA_MAX_FIELDS 32
+/* Only this many of the first may be relative: FIELD_TIME, FIELD_END or FIELD_SERIAL. */
+#define SCHEMA_RELATIVE_FIELDS 8
 
 struct schema {
 	const struct field *fields; /* NULL for a kind that is not known */

@@ -3,41 +3,33 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
-#include <zstd.h>
 
+#include "base/errand.h"
 #include "base/io.h"
 #include "base/text_pool.h"
-#include "recording/columns.h"
+#include "recording/chunk_reader.h"
 #include "recording/schema.h"
 
 /* Far above what a writer puts in a segment; it bounds what a crafted file can make us hold. */
 #define SEGMENT_MAX_STRING_BYTES (1u << 30)
 
+/* A shorter chunk is not worth a thread, and the one after it is seldom longer. */
+#define READ_AHEAD_MIN_BYTES (128u << 10)
+
 struct recording_reader {
-	int fd;
 	struct recording_progress progress;
+	struct chunk chunk; /* its entries are those that are left */
 	uint32_t segment_in_file;
-	bool in_damage;
-	struct bytes packed, raw, from_columns;
-	struct span entries; /* those of the chunk that are left */
 	struct delta_state deltas;
 	VECTOR(char *) strings; /* by number */
 	struct text_pool texts;
 	size_t string_bytes;
-	ZSTD_DCtx *decompressor;
+	/* A second thread unpacks the next chunk meanwhile. The rest is its own. */
+	bool reads_ahead;
+	struct errand reading;
+	struct chunk_reader file;
+	struct chunk next;
 };
-
-static bool read_chunk_header(int fd, uint64_t offset, struct chunk_header *header)
-{
-	return !read_all_at(fd, header, sizeof(*header), (off_t)offset) &&
-	       !memcmp(header->magic, CHUNK_MAGIC, sizeof(header->magic)) &&
-	       header->header_crc == crc32(0, (const uint8_t *)header,
-					   offsetof(struct chunk_header, header_crc)) &&
-	       header->raw_bytes <= CHUNK_MAX_BYTES &&
-	       header->packed_bytes <= ZSTD_COMPRESSBOUND(CHUNK_MAX_BYTES);
-}
 
 bool recording_has_magic(int fd)
 {
@@ -47,7 +39,7 @@ bool recording_has_magic(int fd)
 	if (!read_all_at(fd, magic, sizeof(magic), 0) && !memcmp(magic, TREC_MAGIC, sizeof(magic)))
 		return true;
 	/* The damage may be in the magic itself. */
-	return read_chunk_header(fd, sizeof(struct trec_header), &first_chunk);
+	return chunk_read_header(fd, sizeof(struct trec_header), &first_chunk);
 }
 
 int recording_reader_open(int fd, struct recording_reader **out, uint32_t *out_version)
@@ -70,7 +62,9 @@ int recording_reader_open(int fd, struct recording_reader **out, uint32_t *out_v
 	if (header.version > TREC_VERSION)
 		return -EPROTONOSUPPORT;
 	reader = must_alloc(1, sizeof(*reader));
-	reader->fd = fd;
+	reader->file = (struct chunk_reader){ .fd = fd,
+					      .offset = sizeof(header),
+					      .size_bytes = status.st_size };
 	reader->progress = (struct recording_progress){
 		.version = header.version,
 		.offset_bytes = sizeof(header),
@@ -78,107 +72,64 @@ int recording_reader_open(int fd, struct recording_reader **out, uint32_t *out_v
 		.damaged_places = !version_is_whole ||
 				  memcmp(header.magic, TREC_MAGIC, sizeof(header.magic)) != 0,
 	};
-	reader->decompressor = ZSTD_createDCtx();
-	if (!reader->decompressor) {
-		recording_reader_close(reader);
-		return -ENOMEM;
-	}
 	*out = reader;
 	return 0;
 }
 
 static void forget_strings(struct recording_reader *reader)
 {
-	text_pool_clear(&reader->texts);
+	text_pool_reuse(&reader->texts);
 	reader->strings.count = 0;
 	reader->string_bytes = 0;
 	reader->progress.segment++;
 }
 
-/* Move to the next place that could start a chunk, or to the end. */
-static int skip_damage(struct recording_reader *reader)
+static void *read_next_chunk(void *context)
 {
-	const size_t magic_size = sizeof(CHUNK_MAGIC) - 1;
-	struct recording_progress *progress = &reader->progress;
-	uint64_t offset = progress->offset_bytes + 1;
-	char window[4096];
+	struct recording_reader *reader = context;
 
-	for (;; offset += sizeof(window) - magic_size) {
-		ssize_t got = pread(reader->fd, window, sizeof(window), (off_t)offset);
-		const char *found;
-
-		if (got < 0)
-			return -errno;
-		found = memmem(window, got, CHUNK_MAGIC, magic_size);
-		if (found || got < (ssize_t)sizeof(window)) {
-			offset += found ? found - window : got;
-			break;
-		}
-	}
-	progress->damaged_places += !reader->in_damage;
-	progress->damaged_bytes += offset - progress->offset_bytes;
-	progress->offset_bytes = offset;
-	reader->in_damage = true;
-	return 0;
+	chunk_read(&reader->file, &reader->next);
+	return NULL;
 }
 
-static bool unpack_chunk(struct recording_reader *reader, const struct chunk_header *header)
+static void swap_chunks(struct recording_reader *reader)
 {
-	vector_reserve(&reader->packed, header->packed_bytes);
-	vector_reserve(&reader->raw, header->raw_bytes);
-	return !read_all_at(reader->fd, reader->packed.items, header->packed_bytes,
-			    (off_t)(reader->progress.offset_bytes + sizeof(*header))) &&
-	       crc32(0, reader->packed.items, header->packed_bytes) == header->packed_crc &&
-	       ZSTD_decompressDCtx(reader->decompressor, reader->raw.items, header->raw_bytes,
-				   reader->packed.items, header->packed_bytes) == header->raw_bytes;
-}
+	struct chunk spent = reader->chunk;
 
-static bool find_entries(struct recording_reader *reader, size_t raw_bytes)
-{
-	struct span raw = { reader->raw.items, reader->raw.items + raw_bytes };
-	struct bytes *joined = &reader->from_columns;
-
-	if (raw_bytes && *raw.at == COLUMNS_MARK) {
-		vector_reserve(joined, 1);
-		if (!columns_to_entries(raw, joined))
-			return false;
-		raw = (struct span){ joined->items, joined->items + joined->count };
-	}
-	reader->entries = raw;
-	return true;
+	if (reader->reads_ahead)
+		errand_await(&reader->reading);
+	else
+		read_next_chunk(reader);
+	reader->chunk = reader->next;
+	reader->next = spent;
+	reader->reads_ahead =
+		reader->chunk.entries.end - reader->chunk.entries.at >= READ_AHEAD_MIN_BYTES;
+	if (reader->reads_ahead)
+		errand_start(&reader->reading, read_next_chunk, reader);
 }
 
 /* 1, 0 at the end, or a negative errno. */
-static int load_next_chunk(struct recording_reader *reader)
+static NEVER_INLINE int begin_chunk(struct recording_reader *reader)
 {
 	struct recording_progress *progress = &reader->progress;
-	struct chunk_header header;
+	const struct chunk *chunk = &reader->chunk;
 
-	for (;;) {
-		int err;
-
-		if (progress->offset_bytes >= progress->size_bytes)
-			return 0;
-		if (read_chunk_header(reader->fd, progress->offset_bytes, &header)) {
-			if (unpack_chunk(reader, &header) && find_entries(reader, header.raw_bytes))
-				break;
-			progress->damaged_records += header.record_count;
-		}
-		err = skip_damage(reader);
-		if (err)
-			return err;
-	}
-	if (header.segment != reader->segment_in_file)
+	swap_chunks(reader);
+	progress->offset_bytes = chunk->end_offset;
+	progress->damaged_places += chunk->damaged_bytes > 0;
+	progress->damaged_bytes += chunk->damaged_bytes;
+	progress->damaged_records += chunk->damaged_records;
+	if (chunk->status <= 0)
+		return chunk->status;
+	if (chunk->segment != reader->segment_in_file)
 		forget_strings(reader);
-	reader->segment_in_file = header.segment;
-	reader->in_damage = false;
+	reader->segment_in_file = chunk->segment;
 	reader->deltas = (struct delta_state){ 0 };
-	progress->offset_bytes += sizeof(header) + header.packed_bytes;
 	return 1;
 }
 
-static bool define_string(struct recording_reader *reader, uint64_t id, const uint8_t *bytes,
-			  size_t size)
+static NEVER_INLINE bool define_string(struct recording_reader *reader, uint64_t id,
+				       const uint8_t *bytes, size_t size)
 {
 	if (!id || id > SEGMENT_MAX_STRINGS || reader->string_bytes > SEGMENT_MAX_STRING_BYTES)
 		return false;
@@ -202,7 +153,7 @@ static const char *find_string(const struct recording_reader *reader, uint64_t i
 }
 
 static ALWAYS_INLINE void decode_field(struct recording_reader *reader, struct record *record,
-				       struct field field, uint64_t coded)
+				       uint32_t kind, struct field field, uint64_t coded)
 {
 	void *value = (char *)record + field.offset;
 
@@ -220,13 +171,13 @@ static ALWAYS_INLINE void decode_field(struct recording_reader *reader, struct r
 		*(const char **)value = find_string(reader, coded);
 		break;
 	case FIELD_TIME:
-		*(uint64_t *)value = reader->deltas.time[record->kind] += zigzag_decode(coded);
+		*(uint64_t *)value = reader->deltas.time[kind] += zigzag_decode(coded);
 		break;
 	case FIELD_END:
 		*(uint64_t *)value = record->time_ns + zigzag_decode(coded);
 		break;
 	case FIELD_SERIAL:
-		*(uint64_t *)value = reader->deltas.serial[record->kind] += zigzag_decode(coded);
+		*(uint64_t *)value = reader->deltas.serial[kind] += zigzag_decode(coded);
 		break;
 	}
 }
@@ -244,10 +195,12 @@ static ALWAYS_INLINE bool decode_record(struct recording_reader *reader, struct 
 		     is_relative = schema->fields[i].coding >= FIELD_TIME;
 		uint64_t coded = 0;
 
+		if (i >= SCHEMA_RELATIVE_FIELDS && i % 4 == 0 && !(present >> i))
+			break;
 		if (is_present && !span_take_varint(&values, &coded))
 			return false;
 		if (is_present || is_relative)
-			decode_field(reader, record, schema->fields[i], coded);
+			decode_field(reader, record, kind, schema->fields[i], coded);
 	}
 	return true;
 }
@@ -258,7 +211,7 @@ static int decode_entry(struct recording_reader *reader, struct record *record)
 	uint64_t kind, lead;
 	struct span body;
 
-	if (!entry_take(&reader->entries, &kind, &body))
+	if (!entry_take(&reader->chunk.entries, &kind, &body))
 		return -1;
 	if (kind != KIND_STRING && (kind >= RECORD_KIND_LIMIT || !record_schemas[kind].fields)) {
 		reader->progress.unknown_records++;
@@ -273,13 +226,13 @@ static int decode_entry(struct recording_reader *reader, struct record *record)
 
 int recording_read(struct recording_reader *reader, struct record *record)
 {
-	struct span *entries = &reader->entries;
+	struct span *entries = &reader->chunk.entries;
 
 	for (;;) {
 		int result;
 
 		if (entries->at == entries->end) {
-			result = load_next_chunk(reader);
+			result = begin_chunk(reader);
 			if (result <= 0)
 				return result;
 			continue;
@@ -304,12 +257,12 @@ void recording_reader_close(struct recording_reader *reader)
 {
 	if (!reader)
 		return;
-	forget_strings(reader);
-	ZSTD_freeDCtx(reader->decompressor);
+	errand_await(&reader->reading);
+	chunk_reader_clear(&reader->file);
+	chunk_clear(&reader->chunk);
+	chunk_clear(&reader->next);
+	text_pool_clear(&reader->texts);
 	vector_free(&reader->strings);
-	vector_free(&reader->packed);
-	vector_free(&reader->raw);
-	vector_free(&reader->from_columns);
 	free(reader);
 }
 

@@ -11,7 +11,8 @@ void unfinished_begin(struct report *report)
 void unfinished_add_call(struct report *report, const struct event *event)
 {
 	uint32_t *pending = &report->unfinished.threads_pending[event->process->index];
-	bool settles = event->call.work_count ? launches_kernels(event) : ends_capture(event);
+	bool settles =
+		event->call.work_count ? launches_kernels(event) : is_capture_end_name(event->name);
 	struct unfinished_launches *row;
 
 	if (settles ? !*pending : !launch_lacks_work(event))
