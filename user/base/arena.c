@@ -67,17 +67,15 @@ static NEVER_INLINE void add_block(struct arena *arena, size_t at_least)
 	arena->used = 0;
 }
 
-const void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+void *arena_take(struct arena *arena, size_t size)
 {
 	size_t padded = roundup(size, sizeof(void *));
-	char *copy;
 
 	if (!arena->blocks.count ||
 	    arena->used + padded > arena->blocks.items[arena->blocks.count - 1].size)
 		add_block(arena, padded);
-	copy = arena->blocks.items[arena->blocks.count - 1].bytes + arena->used;
 	arena->used += padded;
-	return memcpy(copy, bytes, size);
+	return arena->blocks.items[arena->blocks.count - 1].bytes + arena->used - padded;
 }
 
 /* How much of this process's memory is pages of files; 0 if /proc does not say. Faults are no

@@ -22,8 +22,14 @@ struct arena {
 	long faults_at_check, mapped_after_trim;
 };
 
-/* A copy of @bytes, aligned for pointers, that lasts until the arena is cleared. */
-const void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+/* Room to be filled before the next call, aligned for pointers, that lasts until the arena is
+ * cleared. */
+void *arena_take(struct arena *arena, size_t size);
+
+static inline const void *arena_copy(struct arena *arena, const void *bytes, size_t size)
+{
+	return memcpy(arena_take(arena, size), bytes, size);
+}
 
 void arena_trim(struct arena *arena);
 

@@ -1,86 +1,114 @@
 #include "export/sink.h"
 
 #include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "base/io.h"
+#include "base/thread.h"
 
-#define HALF_BYTES (1u << 20)
+#define PART_BYTES (256u << 10)
 /* Higher levels take several times as long, and traces shrink little more. */
 #define GZIP_LEVEL 2
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 
-void sink_open(struct sink *sink, int fd, bool gzip)
-{
-	*sink = (struct sink){ .fd = fd, .compresses = gzip };
-	vector_reserve(&sink->filling, HALF_BYTES);
-	vector_reserve(&sink->draining, HALF_BYTES);
-	if (gzip && deflateInit2(&sink->deflater, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
-				 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		sink->err = -ENOMEM;
-}
-
 /* All of a file is one gzip member, because viewers read no further than the first. */
-static int write_compressed(struct sink *sink)
+static int write_compressed(struct sink *sink, const struct sink_part *part)
 {
 	z_stream *deflater = &sink->deflater;
 	uint8_t packed[64 << 10];
 	int err;
 
-	deflater->next_in = (uint8_t *)sink->draining.items;
-	deflater->avail_in = sink->draining.count;
+	deflater->next_in = (uint8_t *)part->bytes.items;
+	deflater->avail_in = part->bytes.count;
 	do {
 		deflater->next_out = packed;
 		deflater->avail_out = sizeof(packed);
-		deflate(deflater, sink->is_last ? Z_FINISH : Z_NO_FLUSH);
+		deflate(deflater, part->is_last ? Z_FINISH : Z_NO_FLUSH);
 		err = write_all(sink->fd, packed, sizeof(packed) - deflater->avail_out);
 	} while (!err && !deflater->avail_out);
 	return err;
 }
 
-static void *drain(void *context)
+static void write_part(struct sink *sink, struct sink_part *part)
+{
+	if (!sink->write_err)
+		sink->write_err = sink->compresses ? write_compressed(sink, part)
+						   : write_all(sink->fd, part->bytes.items,
+							       part->bytes.count);
+	part->err = sink->write_err;
+	sem_post(&sink->free_parts);
+}
+
+static void *write_parts(void *context)
 {
 	struct sink *sink = context;
+	bool is_last = false;
 
-	sink->write_err = sink->compresses
-				  ? write_compressed(sink)
-				  : write_all(sink->fd, sink->draining.items, sink->draining.count);
+	for (size_t count = 0; !is_last; count++) {
+		struct sink_part *part = &sink->parts[count % SINK_PARTS];
+
+		TEMP_FAILURE_RETRY(sem_wait(&sink->full_parts));
+		is_last = part->is_last;
+		write_part(sink, part);
+	}
 	return NULL;
 }
 
-static void await_drain(struct sink *sink)
+static void begin_part(struct sink *sink, size_t size)
 {
-	errand_await(&sink->writing);
-	sink->err = sink->err ?: sink->write_err;
+	struct sink_part *part = &sink->parts[sink->filled_count % SINK_PARTS];
+
+	TEMP_FAILURE_RETRY(sem_wait(&sink->free_parts));
+	sink->err = sink->err ?: part->err;
+	part->bytes.count = 0;
+	vector_reserve(&part->bytes, MAX(size, PART_BYTES));
+	sink->at = part->bytes.items;
+	sink->end = sink->at + MAX(size, PART_BYTES);
 }
 
-static void swap_halves(struct sink *sink, bool is_last)
+static void end_part(struct sink *sink, bool is_last)
 {
-	struct sink_half full = sink->filling;
+	struct sink_part *part = &sink->parts[sink->filled_count++ % SINK_PARTS];
 
-	await_drain(sink);
-	sink->filling = sink->draining;
-	sink->filling.count = 0;
-	sink->draining = full;
-	sink->total_bytes += full.count;
-	sink->is_last = is_last;
-	if (!sink->err)
-		errand_start(&sink->writing, drain, sink);
+	part->bytes.count = sink->at - part->bytes.items;
+	part->is_last = is_last;
+	sink->total_bytes += part->bytes.count;
+	if (sink->has_thread)
+		sem_post(&sink->full_parts);
+	else
+		write_part(sink, part);
+}
+
+void sink_open(struct sink *sink, int fd, bool gzip)
+{
+	*sink = (struct sink){ .fd = fd, .compresses = gzip };
+	if (gzip && deflateInit2(&sink->deflater, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
+				 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		sink->err = sink->write_err = -ENOMEM;
+	sem_init(&sink->full_parts, 0, 0);
+	sem_init(&sink->free_parts, 0, SINK_PARTS);
+	sink->has_thread = thread_start(&sink->thread, write_parts, sink) == 0;
+	begin_part(sink, 0);
 }
 
 void sink_make_room(struct sink *sink, size_t size)
 {
-	swap_halves(sink, false);
-	vector_reserve(&sink->filling, size);
+	end_part(sink, false);
+	begin_part(sink, size);
 }
 
 int sink_close(struct sink *sink)
 {
-	swap_halves(sink, true);
-	await_drain(sink);
+	end_part(sink, true);
+	if (sink->has_thread)
+		pthread_join(sink->thread, NULL);
 	if (sink->compresses)
 		deflateEnd(&sink->deflater);
-	vector_free(&sink->filling);
-	vector_free(&sink->draining);
-	return sink->err;
+	for (size_t i = 0; i < SINK_PARTS; i++)
+		vector_free(&sink->parts[i].bytes);
+	sem_destroy(&sink->full_parts);
+	sem_destroy(&sink->free_parts);
+	return sink->err = sink->write_err;
 }

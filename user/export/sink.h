@@ -1,28 +1,39 @@
-/* A buffer on its way to a descriptor. A second thread compresses and writes one half while the
- * caller fills the other. The first failure sticks, and what follows it is dropped. */
+/* A buffer on its way to a descriptor. A second thread compresses and writes the full parts while
+ * the caller fills the next. The first failure sticks, and what follows it is dropped. */
 #pragma once
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <zlib.h>
 
-#include "base/errand.h"
 #include "base/vector.h"
 
-struct sink_half {
-	char *items;
-	size_t count, capacity;
+/* Enough that neither thread waits for the other's every pause. */
+#define SINK_PARTS 8
+
+struct sink_part {
+	VECTOR(char) bytes;
+	bool is_last;
+	int err; /* the writing thread's, when it was done with this part */
 };
 
+/* It must not move while it is open. */
 struct sink {
-	struct sink_half filling, draining;
-	uint64_t total_bytes; /* before compression */
+	char *at, *end;	      /* the room in the part that is being filled */
+	uint64_t total_bytes; /* in the earlier parts, before compression */
 	int err;
-	/* The writing thread's, while it runs. */
-	int fd, write_err;
-	bool compresses, is_last;
+	struct sink_part parts[SINK_PARTS];
+	size_t filled_count;
+	sem_t full_parts, free_parts;
+	bool has_thread;
+	pthread_t thread;
+	/* The writing thread's, which takes a cache line for itself. */
+	_Alignas(64) int fd;
+	int write_err;
+	bool compresses;
 	z_stream deflater;
-	struct errand writing;
 };
 
 void sink_open(struct sink *sink, int fd, bool gzip);
@@ -32,14 +43,14 @@ void sink_make_room(struct sink *sink, size_t size);
 /* Where up to @size bytes may be put; then say with sink_commit() where they end. */
 static inline char *sink_reserve(struct sink *sink, size_t size)
 {
-	if (sink->filling.count + size > sink->filling.capacity)
+	if (size > (size_t)(sink->end - sink->at))
 		sink_make_room(sink, size);
-	return sink->filling.items + sink->filling.count;
+	return sink->at;
 }
 
-static inline void sink_commit(struct sink *sink, const char *end)
+static inline void sink_commit(struct sink *sink, char *end)
 {
-	sink->filling.count = end - sink->filling.items;
+	sink->at = end;
 }
 
 static inline void sink_write(struct sink *sink, const void *bytes, size_t size)

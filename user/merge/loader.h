@@ -56,32 +56,34 @@ static inline bool load_is_before_window(const struct loader *loader, int64_t ti
 }
 
 /* Keep an event, or as much of it as is in the recording's window. */
-static ALWAYS_INLINE void load_keep_event(struct loader *loader, struct host_event *event)
+static ALWAYS_INLINE void load_keep_event(struct loader *loader, const struct host_event *event)
 {
 	struct trace_counts *counts = &process_of(event->thread->process)->public.counts;
-	bool is_driver_call = event->kind == EVENT_CALL && event->details->api.layer != API_RUNTIME;
-	uint64_t nesting = 2 * event->kind + is_driver_call;
+	const enum event_kind kind = event->kind;
+	bool is_driver_call = kind == EVENT_CALL && event->details->api.layer != API_RUNTIME;
+	uint64_t nesting = 2 * kind + is_driver_call;
+	int64_t start_ns = event->start_ns;
+	uint32_t flags = event->flags;
 
 	if (load_is_before_window(loader, event->end_ns))
 		return;
-	if (load_is_before_window(loader, event->start_ns)) {
-		event->start_ns = loader->input->start_ns;
-		event->flags |= EVENT_TRUNCATED_START;
+	if (load_is_before_window(loader, start_ns)) {
+		start_ns = loader->input->start_ns;
+		flags |= EVENT_TRUNCATED_START;
 	}
-	merge_cover(loader->merge, event->start_ns, event->end_ns);
-	counts->ranges += (event->kind == EVENT_RANGE && !(event->flags & EVENT_UNSEEN)) ||
-			  event->kind == EVENT_ASYNC_RANGE;
-	counts->marks += event->kind == EVENT_MARK;
-	counts->calls += event->kind == EVENT_CALL;
-	counts->slices += event->kind == EVENT_SLICE;
-	counts->thread_states += event->kind == EVENT_THREAD_STATE;
+	merge_cover(loader->merge, start_ns, event->end_ns);
+	counts->ranges +=
+		(kind == EVENT_RANGE && !(flags & EVENT_UNSEEN)) || kind == EVENT_ASYNC_RANGE;
+	counts->marks += kind == EVENT_MARK;
+	counts->calls += kind == EVENT_CALL;
+	counts->slices += kind == EVENT_SLICE;
+	counts->thread_states += kind == EVENT_THREAD_STATE;
 	*(struct host_item *)sorter_add(loader->merge->host_items) = (struct host_item){
-		.key = span_key(event->start_ns, event->end_ns,
-				(int64_t)(nesting << 56 | event->serial)),
+		.key = span_key(start_ns, event->end_ns, (int64_t)(nesting << 56 | event->serial)),
 		.details = event->details,
 		.value = event->value,
 		.thread_index = event->thread->index,
-		.kind = event->kind,
-		.flags = event->flags | event->details->flags,
+		.kind = kind,
+		.flags = flags | event->details->flags,
 	};
 }

@@ -52,24 +52,31 @@ static bool is_ascii(const char *bytes, size_t size)
 {
 	uint64_t bits = 0, word;
 
-	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
+	for (size_t at = 0; at + sizeof(word) < size; at += sizeof(word)) {
+		memcpy(&word, bytes + at, sizeof(word));
 		bits |= word;
 	}
-	while (size)
-		bits |= (unsigned char)bytes[--size];
+	if (size >= sizeof(word)) {
+		memcpy(&word, bytes + size - sizeof(word), sizeof(word));
+		bits |= word;
+	}
+	for (size_t at = 0; size < sizeof(word) && at < size; at++)
+		bits |= (unsigned char)bytes[at];
 	return !(bits & 0x8080808080808080);
 }
 
 const char *store_unshared_text(struct store *store, const char *bytes, size_t size)
 {
-	char *out;
+	char *copy;
 
-	vector_reserve(&store->scratch, UTF8_MENDED_MAX_BYTES(size) + 1);
-	out = store->scratch.items;
-	out = is_ascii(bytes, size) ? mempcpy(out, bytes, size) : utf8_mend(out, bytes, size);
-	*out++ = '\0';
-	return arena_copy(&store->arena, store->scratch.items, out - store->scratch.items);
+	if (!is_ascii(bytes, size)) {
+		vector_reserve(&store->scratch, UTF8_MENDED_MAX_BYTES(size));
+		size = utf8_mend(store->scratch.items, bytes, size) - store->scratch.items;
+		bytes = store->scratch.items;
+	}
+	copy = arena_take(&store->arena, size + 1);
+	copy[size] = '\0';
+	return memcpy(copy, bytes, size);
 }
 
 const char *store_text_part(struct store *store, const char *bytes, size_t size)

@@ -162,22 +162,22 @@ static void take_state(struct walk_thread *thread, const struct event *event)
 	thread->runqueue_ns += thread->state == THREAD_RUNNABLE ? length_ns : 0;
 }
 
-static enum track_role role_of(const struct event *event, const struct details *details)
+static enum track_role role_of(const struct host_item *item)
 {
-	if (event->kind == EVENT_SLICE && event->flags & EVENT_SAMPLED)
-		return strcmp(details->slice.category, CATEGORY_GIL) == 0 ? TRACK_GIL
-									  : TRACK_SAMPLES;
-	return event->kind == EVENT_THREAD_STATE ? TRACK_STATES : TRACK_MAIN;
+	if (item->kind == EVENT_SLICE && item->flags & EVENT_SAMPLED)
+		return strcmp(item->details->slice.category, CATEGORY_GIL) == 0 ? TRACK_GIL
+										: TRACK_SAMPLES;
+	return item->kind == EVENT_THREAD_STATE ? TRACK_STATES : TRACK_MAIN;
 }
 
-static const struct trace_track *track_for(struct tracks *tracks, const struct event *event,
-					   const struct details *details)
+static const struct trace_track *track_for(struct tracks *tracks, const struct trace_thread *thread,
+					   const struct host_item *item)
 {
-	if (event->kind == EVENT_MARK || event->kind == EVENT_ASYNC_RANGE ||
-	    event->flags & EVENT_UNSEEN)
-		return tracks_of_thread(tracks, event->thread);
-	return tracks_place_on_thread(tracks, event->thread, role_of(event, details),
-				      event->start_ns, event->end_ns);
+	if (item->kind == EVENT_MARK || item->kind == EVENT_ASYNC_RANGE ||
+	    item->flags & EVENT_UNSEEN)
+		return tracks_of_thread(tracks, thread);
+	return tracks_place_on_thread(tracks, thread, role_of(item), span_start_ns(&item->key),
+				      span_end_ns(&item->key));
 }
 
 void walk_step(struct walk *walk, const struct host_item *item, struct event *event)
@@ -198,7 +198,7 @@ void walk_step(struct walk *walk, const struct host_item *item, struct event *ev
 	event->process = public->process;
 	event->thread = public;
 	event->stream = NULL;
-	event->track = track_for(walk->merge->tracks, event, details);
+	event->track = track_for(walk->merge->tracks, public, item);
 	event->context = innermost(walk, public, event->start_ns);
 	if (event->kind == EVENT_CALL) {
 		take_call(thread, item, event);
