@@ -1,6 +1,7 @@
 #include "export/sink.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/thread.h"
 
 #define PART_BYTES (256u << 10)
+#define WRITEBACK_BYTES (16u << 20)
 /* Higher levels take several times as long, and traces shrink little more. */
 #define GZIP_LEVEL 2
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -37,6 +39,12 @@ static void write_part(struct sink *sink, struct sink_part *part)
 		sink->write_err = sink->compresses ? write_compressed(sink, part)
 						   : write_all(sink->fd, part->bytes.items,
 							       part->bytes.count);
+	sink->unsent_bytes += part->bytes.count;
+	/* The disk can then work meanwhile, and not only when the file is committed. Pipes refuse. */
+	if (sink->unsent_bytes >= WRITEBACK_BYTES) {
+		sync_file_range(sink->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+		sink->unsent_bytes = 0;
+	}
 	part->err = sink->write_err;
 	sem_post(&sink->free_parts);
 }

@@ -32,6 +32,7 @@ struct sink {
 	/* The writing thread's, which takes a cache line for itself. */
 	_Alignas(64) int fd;
 	int write_err;
+	size_t unsent_bytes;
 	bool compresses;
 	z_stream deflater;
 };
