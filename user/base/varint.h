@@ -9,6 +9,10 @@
 /* Returns the byte after the last one written. */
 static inline uint8_t *varint_put(uint8_t *out, uint64_t value)
 {
+	if (__builtin_expect(value < 0x80, 1)) {
+		*out = (uint8_t)value;
+		return out + 1;
+	}
 	for (; value >= 0x80; value >>= 7)
 		*out++ = (uint8_t)(value | 0x80);
 	*out++ = (uint8_t)value;

@@ -129,9 +129,8 @@ static void take_records(void *context, const struct record *records, size_t cou
 {
 	struct capture *capture = context;
 
-	for (size_t i = 0; i < count; i++)
-		if (records[i].kind == RECORD_THREAD_NAME)
-			name_after_thread(capture, &records[i]);
+	if (records->kind == RECORD_THREAD_NAME)
+		name_after_thread(capture, records);
 	journal_add_run(capture->journal, records, count);
 }
 

@@ -45,17 +45,37 @@ static inline bool span_take_part(struct span *span, struct span *out)
 	return true;
 }
 
+/* What comes before the rest, where its three numbers take a byte each, as they mostly do. */
+#define SHORT_ENTRY_HEAD_BYTES 3
+
+/* Where up to @rest_size bytes of an entry's rest may be put, before entry_end(). */
+static inline uint8_t *entry_begin(struct bytes *entries, size_t rest_size)
+{
+	vector_reserve(entries, 3 * VARINT_MAX_BYTES + rest_size);
+	return entries->items + entries->count + SHORT_ENTRY_HEAD_BYTES;
+}
+
+static ALWAYS_INLINE void entry_end(struct bytes *entries, uint32_t kind, uint64_t lead,
+				    const uint8_t *rest_end)
+{
+	uint8_t *out = entries->items + entries->count, *rest = out + SHORT_ENTRY_HEAD_BYTES;
+	size_t rest_size = rest_end - rest, size = 1 + rest_size;
+
+	if (__builtin_expect((kind | size | lead) >= 0x80, 0)) {
+		size = varint_size(lead) + rest_size;
+		rest = memmove(out + varint_size(kind) + varint_size(size) + varint_size(lead),
+			       rest, rest_size);
+	}
+	entries->count = rest + rest_size - entries->items;
+	varint_put(varint_put(varint_put(out, kind), size), lead);
+}
+
 static inline void entry_add(struct bytes *entries, uint32_t kind, uint64_t lead, const void *rest,
 			     size_t rest_size)
 {
-	uint8_t *out;
+	uint8_t *end = entry_begin(entries, rest_size);
 
-	vector_reserve(entries, 3 * VARINT_MAX_BYTES + rest_size);
-	out = varint_put(entries->items + entries->count, kind);
-	out = varint_put(varint_put(out, varint_size(lead) + rest_size), lead);
-	entries->count = out + rest_size - entries->items;
-	if (rest_size)
-		memcpy(out, rest, rest_size);
+	entry_end(entries, kind, lead, rest_size ? mempcpy(end, rest, rest_size) : end);
 }
 
 /* @out_body begins with the leading number. */

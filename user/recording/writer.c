@@ -14,6 +14,14 @@
 #define SEGMENT_TARGET_STRING_BYTES (16u << 20)
 #define DENSE_CHUNK_TARGET_BYTES (2u << 20)
 #define RECENT_STRING_BITS 8
+#define USUAL_FIELDS 7
+
+/* Only a guess once its run is over, since callers reuse their buffers. */
+struct recent_string {
+	const char *address;
+	uint64_t run;
+	uint32_t id;
+};
 
 struct recording_writer {
 	int err;
@@ -23,8 +31,8 @@ struct recording_writer {
 	struct bytes raw;
 	struct delta_state deltas;
 	struct string_table strings;
-	/* By a hash of its address: a guess, since callers reuse their buffers. */
-	uint32_t recent_strings[1 << RECENT_STRING_BITS];
+	uint64_t run; /* counts the calls that gave records */
+	struct recent_string recent_strings[1 << RECENT_STRING_BITS]; /* by a hash of the address */
 	size_t restated_strings, restated_bytes;
 	/* A second thread compresses one full chunk while the next fills. The rest is its own. */
 	struct errand writing;
@@ -85,14 +93,24 @@ static uint32_t define_string(struct recording_writer *writer, const char *text)
 	return id;
 }
 
-static uint32_t string_number(struct recording_writer *writer, const char *text)
+static NEVER_INLINE void renew_string(struct recording_writer *writer, struct recent_string *recent,
+				      const char *text)
 {
-	uint32_t *recent = &writer->recent_strings[(uintptr_t)text * 0x9e3779b97f4a7c15 >>
-						   (64 - RECENT_STRING_BITS)];
+	if (!recent->id || strcmp(text, string_table_text(&writer->strings, recent->id)) != 0)
+		recent->id = define_string(writer, text);
+	recent->address = text;
+	recent->run = writer->run;
+}
 
-	if (!*recent || strcmp(text, string_table_text(&writer->strings, *recent)) != 0)
-		*recent = define_string(writer, text);
-	return *recent;
+static ALWAYS_INLINE uint32_t string_number(struct recording_writer *writer, const char *text)
+{
+	struct recent_string *recent =
+		&writer->recent_strings[(uintptr_t)text * 0x9e3779b97f4a7c15 >>
+					(64 - RECENT_STRING_BITS)];
+
+	if (recent->address != text || recent->run != writer->run)
+		renew_string(writer, recent, text);
+	return recent->id;
 }
 
 static uint64_t advance(uint64_t *previous, uint64_t value)
@@ -104,7 +122,8 @@ static uint64_t advance(uint64_t *previous, uint64_t value)
 }
 
 static ALWAYS_INLINE uint64_t encode_field(struct recording_writer *writer,
-					   const struct record *record, struct field field)
+					   const struct record *record, uint32_t kind,
+					   struct field field)
 {
 	const void *value = (const char *)record + field.offset;
 
@@ -119,11 +138,11 @@ static ALWAYS_INLINE uint64_t encode_field(struct recording_writer *writer,
 		value = *(const char *const *)value;
 		return value ? string_number(writer, value) : 0;
 	case FIELD_TIME:
-		return advance(&writer->deltas.time[record->kind], record->time_ns);
+		return advance(&writer->deltas.time[kind], record->time_ns);
 	case FIELD_END:
 		return zigzag_encode((uint64_t)record->end_ns - record->time_ns);
 	case FIELD_SERIAL:
-		return advance(&writer->deltas.serial[record->kind], *(const uint64_t *)value);
+		return advance(&writer->deltas.serial[kind], *(const uint64_t *)value);
 	}
 	return 0;
 }
@@ -132,19 +151,29 @@ static ALWAYS_INLINE void encode_record(struct recording_writer *writer,
 					const struct record *record, uint32_t kind)
 {
 	const struct schema *schema = &record_schemas[kind];
-	uint8_t values[SCHEMA_MAX_FIELDS * VARINT_MAX_BYTES], *end = values;
+	uint32_t strings[SCHEMA_MAX_FIELDS];
 	uint64_t present = 0;
+	uint8_t *end;
 
+	/* These come first, as each may add an entry of its own. */
+#pragma GCC unroll 32
+	for (size_t i = 0; i < schema->count; i++)
+		if (schema->fields[i].coding == FIELD_STRING)
+			strings[i] = encode_field(writer, record, kind, schema->fields[i]);
+	end = entry_begin(&writer->raw, SCHEMA_MAX_FIELDS * VARINT_MAX_BYTES);
 #pragma GCC unroll 32
 	for (size_t i = 0; i < schema->count; i++) {
-		uint64_t value = encode_field(writer, record, schema->fields[i]);
+		uint64_t value = schema->fields[i].coding == FIELD_STRING
+					 ? strings[i]
+					 : encode_field(writer, record, kind, schema->fields[i]);
 
-		if (value) {
+		/* Taken branches are much of the cost, and it is the first fields that are mostly set. */
+		if (__builtin_expect(value != 0, i < USUAL_FIELDS)) {
 			present |= 1ull << i;
 			end = varint_put(end, value);
 		}
 	}
-	entry_add(&writer->raw, kind, present, values, end - values);
+	entry_end(&writer->raw, kind, present, end);
 }
 
 static void *write_chunk(void *context)
@@ -172,16 +201,24 @@ static bool end_chunk(struct recording_writer *writer)
 	return !writer->err && full.count;
 }
 
-void recording_write(struct recording_writer *writer, const struct record *record)
+void recording_write_run(struct recording_writer *writer, const struct record *records,
+			 size_t count)
 {
 	size_t target_bytes = writer->is_dense ? DENSE_CHUNK_TARGET_BYTES : CHUNK_TARGET_BYTES;
 
-	if (writer->err)
-		return;
-	WITH_CONSTANT_KIND(record->kind, encode_record, writer, record);
-	writer->record_count++;
-	if (writer->raw.count >= target_bytes && end_chunk(writer))
-		errand_start(&writer->writing, write_chunk, writer);
+	writer->run++;
+	for (const struct record *record = records; record < records + count && !writer->err;
+	     record++) {
+		WITH_CONSTANT_KIND(record->kind, encode_record, writer, record);
+		writer->record_count++;
+		if (writer->raw.count >= target_bytes && end_chunk(writer))
+			errand_start(&writer->writing, write_chunk, writer);
+	}
+}
+
+void recording_write(struct recording_writer *writer, const struct record *record)
+{
+	recording_write_run(writer, record, 1);
 }
 
 int recording_flush(struct recording_writer *writer)

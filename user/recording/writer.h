@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "recording/record.h"
 
@@ -20,6 +21,10 @@ int recording_write_end(int fd, int64_t time_ns);
 
 /* Strings are copied; one over 1 MiB is cut. */
 void recording_write(struct recording_writer *writer, const struct record *record);
+
+/* The same for several, and quicker. */
+void recording_write_run(struct recording_writer *writer, const struct record *records,
+			 size_t count);
 
 /* Write what is pending as a whole chunk. Only after this, and before the next record, is the file
  * at rest: full chunks are written by a second thread. */

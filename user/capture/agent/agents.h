@@ -34,6 +34,7 @@ struct agent_host {
 				   int64_t since_ns);
 	/* The tid that tracer sees for a thread that knows itself as @inner_tid. */
 	uint32_t (*thread_id)(void *context, uint32_t process, uint32_t inner_tid);
+	/* Only NVTX events come several at a time. */
 	void (*record)(void *context, const struct record *records, size_t count);
 };
 

@@ -49,16 +49,17 @@ struct code_place code_place_known(struct member *member, uint64_t address)
 				    mapping->offset };
 }
 
-struct code_place code_place_find(struct member *member, uint64_t address)
+bool code_places_may_reread(struct member *member)
 {
-	struct code_places *places = places_of(member);
+	int64_t read_ns = places_of(member)->read_ns;
 
-	if (!member->has_ended &&
-	    (!places->read_ns || member->scene->now_ns - places->read_ns > REREAD_NS)) {
-		places->read_ns = member->scene->now_ns;
-		read_maps(places, member->pid);
-	}
-	return code_place_known(member, address);
+	return !member->has_ended && (!read_ns || member->scene->now_ns - read_ns > REREAD_NS);
+}
+
+void code_places_reread(struct member *member)
+{
+	places_of(member)->read_ns = member->scene->now_ns;
+	read_maps(member->places, member->pid);
 }
 
 const char *code_place_name(struct member *member, struct code_place place, uint64_t address)

@@ -5,6 +5,8 @@
 #include "capture/agent/code_places.h"
 
 #define CLOCK_SLACK_NS NS_PER_S
+#define SHORT_POP_BYTES offsetof(struct message_range, caller)
+#define SHORT_PUSH_BYTES offsetof(struct message_range, color)
 
 _Static_assert((int)VALUE_DOUBLE == PAYLOAD_DOUBLE && (int)VALUE_SIGNED == PAYLOAD_SIGNED,
 	       "numbers keep their types");
@@ -117,7 +119,7 @@ static void pass_on(const struct lane_reader *reader, struct run *run)
 	memcpy(&(event).field, (bytes) + offsetof(struct message_range, field),                    \
 	       sizeof((event).field))
 
-static struct message_range read_event(struct message_head head, const uint8_t *bytes)
+static ALWAYS_INLINE struct message_range read_event(struct message_head head, const uint8_t *bytes)
 {
 	struct message_range event = { .head = head };
 
@@ -134,8 +136,9 @@ static struct message_range read_event(struct message_head head, const uint8_t *
 	return event;
 }
 
-static void describe_event(struct lane_reader *reader, const struct message_range *event,
-			   struct run *run, struct record_range *range)
+static ALWAYS_INLINE void describe_event(struct lane_reader *reader,
+					 const struct message_range *event, struct run *run,
+					 struct record_range *range)
 {
 	struct lane_text name = texts_get(&reader->texts, event->head.name);
 
@@ -161,49 +164,45 @@ static void describe_event(struct lane_reader *reader, const struct message_rang
 		nccl_describe(&reader->raw_payload, &run->nccl_args, range);
 }
 
-/* Guessing a name, or reading the mappings again, overwrites texts that records have borrowed. */
-static void find_caller(struct lane_reader *reader, const struct message_range *event,
-			struct run *run)
+/* Reading the mappings again overwrites texts that records have borrowed. */
+static NEVER_INLINE void find_caller(struct lane_reader *reader, uint64_t caller, struct run *run)
 {
-	if (event->head.flags & MESSAGE_NAME_UNSEEN)
-		pass_on(reader, run);
-	if (event->caller - run->place.start < run->place.size_bytes)
-		return;
-	run->place = code_place_known(reader->member, event->caller);
-	if (run->place.module)
+	run->place = code_place_known(reader->member, caller);
+	if (run->place.module || !code_places_may_reread(reader->member))
 		return;
 	pass_on(reader, run);
-	run->place = code_place_find(reader->member, event->caller);
+	code_places_reread(reader->member);
+	run->place = code_place_known(reader->member, caller);
 }
 
-static void add_event(struct lane_reader *reader, const struct message_range *event,
-		      struct run *run)
+static ALWAYS_INLINE void add_event(struct lane_reader *reader, const struct message_range *event,
+				    struct run *run)
 {
 	static const uint8_t record_kinds[] = {
 		[MESSAGE_PUSH] = RECORD_PUSH,	      [MESSAGE_POP] = RECORD_POP,
 		[MESSAGE_START] = RECORD_RANGE_START, [MESSAGE_END] = RECORD_RANGE_END,
 		[MESSAGE_MARK] = RECORD_MARK,
 	};
-	static const struct record_range no_range;
 	bool is_described = event->head.kind != MESSAGE_POP && event->head.kind != MESSAGE_END;
 	struct record *record;
 
-	if (run->end == run->records + AGENT_RUN_LIMIT)
+	/* A name that is guessed overwrites the one before. */
+	if (run->end == run->records + AGENT_RUN_LIMIT ||
+	    (is_described && event->head.flags & MESSAGE_NAME_UNSEEN))
 		pass_on(reader, run);
-	if (is_described)
-		find_caller(reader, event, run);
+	if (is_described && event->caller - run->place.start >= run->place.size_bytes)
+		find_caller(reader, event->caller, run);
 	record = run->end++;
-	/* Field by field: the compiler clears a whole record with a slow string instruction. */
+	/* Field by field, since the rest of the union need not be cleared. */
 	record->kind = record_kinds[event->head.kind];
 	record->clock = RECORD_CLOCK_MONO;
 	record->process = reader->member->process;
 	record->tid = reader->tid;
 	record->time_ns = event->time_ns;
 	record->end_ns = 0;
-	record->range = no_range;
-	record->range.stack = event->head.stack;
-	record->range.depth = event->depth;
-	record->range.id = event->id;
+	record->range = (struct record_range){ .stack = event->head.stack,
+					       .depth = event->depth,
+					       .id = event->id };
 	if (is_described)
 		describe_event(reader, event, run, &record->range);
 	else if (event->head.flags & MESSAGE_ID_UNKNOWN)
@@ -216,6 +215,24 @@ static bool is_event(struct message_head head, size_t room)
 	       head.size_bytes <= sizeof(struct message_range) && message_fits(head, room);
 }
 
+static ALWAYS_INLINE void decode_event(struct lane_reader *reader, const struct scene *scene,
+				       struct message_head head, const uint8_t *bytes,
+				       struct run *run)
+{
+	struct message_range event = read_event(head, bytes);
+
+	if (head.stack < LANE_STACKS && event.payload_type <= VALUE_DOUBLE &&
+	    is_sane_in(scene, event.time_ns))
+		add_event(reader, &event, run);
+	else
+		member_lose(reader->member, LOSS_DAMAGED, 1);
+}
+
+static bool is_plain(struct message_head head, enum message_kind kind, size_t size)
+{
+	return head.size_bytes == size && head.kind == kind && !head.flags;
+}
+
 size_t nvtx_decode_events(struct lane_reader *reader, const uint8_t *bytes, size_t size)
 {
 	const struct scene scene = *reader->member->scene;
@@ -226,17 +243,22 @@ size_t nvtx_decode_events(struct lane_reader *reader, const uint8_t *bytes, size
 	run.end = run.records;
 	run.place = (struct code_place){ 0 };
 	for (at = 0; at < size; at += head.size_bytes) {
-		struct message_range event;
-
 		memcpy(&head, bytes + at, sizeof(head));
 		if (!is_event(head, size - at))
 			break;
-		event = read_event(head, bytes + at);
-		if (head.stack < LANE_STACKS && event.payload_type <= VALUE_DOUBLE &&
-		    is_sane_in(&scene, event.time_ns))
-			add_event(reader, &event, &run);
+		/* The commonest two get code of their own, with their heads as constants. */
+		if (is_plain(head, MESSAGE_POP, SHORT_POP_BYTES))
+			decode_event(reader, &scene,
+				     (struct message_head){ SHORT_POP_BYTES, MESSAGE_POP, 0,
+							    head.name, head.stack },
+				     bytes + at, &run);
+		else if (is_plain(head, MESSAGE_PUSH, SHORT_PUSH_BYTES))
+			decode_event(reader, &scene,
+				     (struct message_head){ SHORT_PUSH_BYTES, MESSAGE_PUSH, 0,
+							    head.name, head.stack },
+				     bytes + at, &run);
 		else
-			member_lose(reader->member, LOSS_DAMAGED, 1);
+			decode_event(reader, &scene, head, bytes + at, &run);
 	}
 	pass_on(reader, &run);
 	return at;

@@ -161,14 +161,13 @@ void journal_add_run(struct journal *journal, const struct record *records, size
 	uint64_t whole = tracks_all ? 0 : find_whole_ranges(records, count);
 
 	make_room(journal);
-	for (const struct record *record = records; record < records + count;
-	     record++, whole >>= 1) {
-		if (whole & 1) {
-			recording_write(journal->writer, record);
-			journal->totals.events += record->kind != RECORD_POP;
-		} else {
-			journal_add(journal, record);
-		}
+	for (size_t at = 0, end; at < count; at = end) {
+		for (end = at; end < count && whole >> end & 1; end++)
+			journal->totals.events += records[end].kind != RECORD_POP;
+		if (end > at)
+			recording_write_run(journal->writer, records + at, end - at);
+		else
+			journal_add(journal, &records[end++]);
 	}
 }
 
