@@ -5,7 +5,7 @@
 #include "merge/replay.h"
 #include "merge/tracks.h"
 
-#define DEFAULT_BUFFER_BYTES (8u << 20)
+#define DEFAULT_BUFFER_BYTES (4u << 20)
 
 static struct merge *merge_new(const struct merge_options *options)
 {
