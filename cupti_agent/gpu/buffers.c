@@ -6,8 +6,12 @@
 
 #include "cupti_agent/gpu/output.h"
 
-#define BUFFER_BYTES (1 << 20)
-#define SPARE_LIMIT 4
+/* NVIDIA advises the large size. But CUDA 13 takes buffers for each thread that calls it, and clears
+ * each one whole, so only a few are that large. */
+#define LARGE_BYTES (1 << 20)
+#define LARGE_LIMIT 4
+#define SMALL_BYTES (128 << 10)
+#define SMALL_SPARE_LIMIT 8
 #define RESERVE_COUNT 8
 #define RESERVE_BYTES (64 << 10)
 
@@ -19,8 +23,9 @@ struct buffer {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct buffer *lent, *spares;
-static size_t spare_count;
+static struct buffer *lent, *large_spares, *small_spares;
+static _Atomic size_t large_count; /* a forked child lends without the lock */
+static size_t small_spare_count;
 static uint32_t lent_count;
 static _Atomic uint32_t *shown_count; /* NULL between windows */
 static uint32_t window;
@@ -36,10 +41,12 @@ static union {
 
 static struct buffer *new_buffer(void)
 {
-	struct buffer *buffer = system_map(BUFFER_BYTES);
+	size_t size = large_count < LARGE_LIMIT ? LARGE_BYTES : SMALL_BYTES;
+	struct buffer *buffer = system_map(size);
 
 	if (buffer) {
-		buffer->size_bytes = BUFFER_BYTES;
+		buffer->size_bytes = size;
+		large_count += size == LARGE_BYTES;
 		return buffer;
 	}
 	for (size_t i = 0; i < RESERVE_COUNT; i++) {
@@ -53,10 +60,38 @@ static struct buffer *new_buffer(void)
 
 static void free_buffer(struct buffer *buffer)
 {
+	large_count -= buffer->size_bytes == LARGE_BYTES;
 	if (buffer->size_bytes == RESERVE_BYTES)
 		buffer->size_bytes = 0;
 	else
-		munmap(buffer, BUFFER_BYTES);
+		munmap(buffer, buffer->size_bytes);
+}
+
+/* Under the lock. NULL if there is none. */
+static struct buffer *take_spare(void)
+{
+	struct buffer **list = large_spares ? &large_spares : &small_spares, *buffer = *list;
+
+	if (buffer) {
+		*list = buffer->next;
+		small_spare_count -= list == &small_spares;
+	}
+	return buffer;
+}
+
+/* Under the lock. */
+static void spare_or_free(struct buffer *buffer)
+{
+	bool is_large = buffer->size_bytes == LARGE_BYTES;
+	struct buffer **list = is_large ? &large_spares : &small_spares;
+
+	if (!shown_count || (!is_large && small_spare_count == SMALL_SPARE_LIMIT)) {
+		free_buffer(buffer);
+		return;
+	}
+	buffer->next = *list;
+	*list = buffer;
+	small_spare_count += !is_large;
 }
 
 /* Under the lock. */
@@ -72,11 +107,7 @@ static struct buffer *take_buffer(void)
 	struct buffer *buffer;
 
 	pthread_mutex_lock(&lock);
-	buffer = spares ?: new_buffer();
-	if (spares) {
-		spares = spares->next;
-		spare_count--;
-	}
+	buffer = take_spare() ?: new_buffer();
 	if (buffer) {
 		buffer->window = window;
 		buffer->next = lent;
@@ -129,13 +160,7 @@ static void recycle(const uint8_t *bytes)
 	if (buffer) {
 		*link = buffer->next;
 		count_lent(-1);
-	}
-	if (buffer && shown_count && spare_count < SPARE_LIMIT) {
-		buffer->next = spares;
-		spares = buffer;
-		spare_count++;
-	} else if (buffer) {
-		free_buffer(buffer);
+		spare_or_free(buffer);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -173,12 +198,8 @@ void buffers_end_window(void)
 {
 	pthread_mutex_lock(&lock);
 	shown_count = NULL;
-	for (; spares; spare_count--) {
-		struct buffer *buffer = spares;
-
-		spares = buffer->next;
+	for (struct buffer *buffer; (buffer = take_spare());)
 		free_buffer(buffer);
-	}
 	pthread_mutex_unlock(&lock);
 }
 
