@@ -22,7 +22,7 @@ struct link {
 	int64_t birth_ns;
 };
 
-extern struct link this_link;
+extern struct link this_link INTERNAL;
 
 /* Make the channel. With @may_announce, go live if the environment holds an invitation. */
 int link_open(const uint64_t nvtx_handlers[CHANNEL_NVTX_SLOTS], bool may_announce);
@@ -49,10 +49,11 @@ static inline struct session link_session(void)
 static inline bool link_is_dormant(void)
 {
 	struct channel *own = this_link.own;
-	uint32_t number =
-		own ? atomic_load_explicit(&own->header.session, memory_order_relaxed) : 0;
+	uint32_t number = atomic_load_explicit(&this_link.inherited_session, memory_order_relaxed);
 
-	return !(number | atomic_load_explicit(&this_link.inherited_session, memory_order_relaxed));
+	if (!unlikely(!own))
+		number |= atomic_load_explicit(&own->header.session, memory_order_relaxed);
+	return !unlikely(number);
 }
 
 /* Whether @session goes on. If its lease has run out, this ends it. */
@@ -62,7 +63,9 @@ static inline bool session_is_live(struct session session, int64_t now_ns)
 
 	if (unlikely(now_ns >
 		     atomic_load_explicit(&header->lease_until_ns, memory_order_relaxed))) {
-		atomic_compare_exchange_strong(&header->session, &session.number, 0);
+		uint32_t number = session.number;
+
+		atomic_compare_exchange_strong(&header->session, &number, 0);
 		return false;
 	}
 	return atomic_load_explicit(&header->session, memory_order_relaxed) == session.number;

@@ -12,10 +12,15 @@
 #define MS 1000000LL
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
-#define COLD __attribute__((cold, noinline))
+/* Not marked cold: GCC then takes the usual path beside it for cold too, and compiles that for
+ * size. */
+#define COLD __attribute__((noinline))
+
+/* A variable that is declared so is reached in one instruction. */
+#define INTERNAL __attribute__((visibility("hidden")))
 
 /* How far this process's time namespace runs ahead of the host. */
-extern int64_t system_clock_offset_ns;
+extern int64_t system_clock_offset_ns INTERNAL;
 
 void system_learn_clock_offset(void);
 

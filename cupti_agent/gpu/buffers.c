@@ -6,8 +6,8 @@
 
 #include "cupti_agent/gpu/output.h"
 
-/* NVIDIA advises the large size. But CUDA 13 takes buffers for each thread that calls it, and clears
- * each one whole, so only a few are that large. */
+/* NVIDIA advises the large size. But CUDA 13 takes buffers for each thread that calls it, and
+ * clears each one whole, so only a few are that large. */
 #define LARGE_BYTES (1 << 20)
 #define LARGE_LIMIT 4
 #define SMALL_BYTES (128 << 10)

@@ -62,6 +62,14 @@ ALWAYS_INLINE int slot_of_text(struct writer *writer, struct text text)
 	return FIRST_TEXT_SLOT + index;
 }
 
+static COLD int guess_again(struct writer *writer, const char *name, uint8_t *guess)
+{
+	int slot = slot_of_text(writer, nvtx_text(name));
+
+	*guess = slot - FIRST_TEXT_SLOT;
+	return slot;
+}
+
 /* Most names come from the same address each time. One comparison then does for a measurement, a
  * hash and a comparison. */
 ALWAYS_INLINE int slot_of_string(struct writer *writer, const char *name)
@@ -71,13 +79,11 @@ ALWAYS_INLINE int slot_of_string(struct writer *writer, const char *name)
 		&cache->guesses[((uintptr_t)name * 0x9e3779b97f4a7c15 >> 40) % TEXT_GUESSES];
 	uint32_t index = *guess % CACHED_TEXTS;
 	const struct cached_text *cached = &cache->texts[index];
-	int slot;
 
-	if (cached->size_and_one && strncmp(name, cached->bytes, sizeof(cached->bytes)) == 0)
-		return FIRST_TEXT_SLOT + index;
-	slot = slot_of_text(writer, nvtx_text(name));
-	*guess = slot - FIRST_TEXT_SLOT;
-	return slot;
+	if (unlikely(!cached->size_and_one ||
+		     strncmp(name, cached->bytes, sizeof(cached->bytes)) != 0))
+		return guess_again(writer, name, guess);
+	return FIRST_TEXT_SLOT + index;
 }
 
 ALWAYS_INLINE int slot_of_entry(struct writer *writer, const struct entry *entry,
@@ -197,8 +203,8 @@ ALWAYS_INLINE void push(const struct event *event)
 	if (!thread)
 		return;
 	stack = &thread->writer.space->stacks[stack_id];
-	if (!send_any_gap(&thread->writer, stack, stack_id) ||
-	    !send_event(&thread->writer, MESSAGE_PUSH, event, stack_id, 0, now_ns))
+	if (unlikely(!send_any_gap(&thread->writer, stack, stack_id) ||
+		     !send_event(&thread->writer, MESSAGE_PUSH, event, stack_id, 0, now_ns)))
 		lose_stack_event(&thread->writer, stack, 1, now_ns);
 	else
 		stack->depth++;

@@ -45,8 +45,10 @@ int thread_setup(void)
 	return -pthread_key_create(&exit_key, at_thread_exit);
 }
 
-COLD bool thread_open_lane(struct thread *thread, struct session session)
+bool thread_change_lane(struct thread *thread, struct channel *channel, uint32_t number,
+			bool is_event)
 {
+	const struct session session = { channel, number };
 	int saved_errno = errno;
 	bool is_open = writer_open(&thread->writer, session, LANE_NVTX);
 
@@ -54,6 +56,8 @@ COLD bool thread_open_lane(struct thread *thread, struct session session)
 		pthread_setspecific(exit_key, thread);
 		report_comm(thread->writer.lane, system_tid());
 		given_names_send(&thread->writer);
+	} else if (is_event && session_is_live(session, system_now_ns())) {
+		channel->header.lost_without_lane++;
 	}
 	errno = saved_errno;
 	return is_open;

@@ -14,7 +14,9 @@ extern _Thread_local struct thread this_thread;
 
 int thread_setup(void);
 
-bool thread_open_lane(struct thread *thread, struct session session);
+/* False if the thread has no lane in this session, and cannot have one. */
+bool thread_change_lane(struct thread *thread, struct channel *channel, uint32_t number,
+			bool is_event);
 
 static inline void thread_leave(struct thread *thread)
 {
@@ -41,9 +43,7 @@ static inline __attribute__((always_inline)) struct thread *thread_enter(int64_t
 	thread->is_busy = true;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (unlikely(!thread->writer.lane || !session_equals(thread->writer.session, session)) &&
-	    !thread_open_lane(thread, session)) {
-		session.channel->header.lost_without_lane +=
-			is_event && session_is_live(session, system_now_ns());
+	    !thread_change_lane(thread, session.channel, session.number, is_event)) {
 		thread->is_busy = false;
 		return NULL;
 	}

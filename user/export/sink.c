@@ -40,7 +40,8 @@ static void write_part(struct sink *sink, struct sink_part *part)
 						   : write_all(sink->fd, part->bytes.items,
 							       part->bytes.count);
 	sink->unsent_bytes += part->bytes.count;
-	/* The disk can then work meanwhile, and not only when the file is committed. Pipes refuse. */
+	/* The disk can then work meanwhile, and not only when the file is committed. Pipes refuse.
+	 */
 	if (sink->unsent_bytes >= WRITEBACK_BYTES) {
 		sync_file_range(sink->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 		sink->unsent_bytes = 0;

@@ -167,7 +167,8 @@ static ALWAYS_INLINE void encode_record(struct recording_writer *writer,
 					 ? strings[i]
 					 : encode_field(writer, record, kind, schema->fields[i]);
 
-		/* Taken branches are much of the cost, and it is the first fields that are mostly set. */
+		/* Taken branches are much of the cost, and it is the first fields that are mostly
+		 * set. */
 		if (__builtin_expect(value != 0, i < USUAL_FIELDS)) {
 			present |= 1ull << i;
 			end = varint_put(end, value);
