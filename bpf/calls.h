@@ -108,7 +108,7 @@ static __always_inline bool send_narrow(struct short_call *call)
 }
 
 /* Each line of the ring is a cache miss, so a call with only a name leaves out the other fields.
- * Returns the event's size; or 0, with those fields still zero, if the name needs more care. */
+ * Returns the event's size; or 0 if the name needs more care. */
 static __always_inline __u64 read_bare(struct short_call *call, __u64 address)
 {
 	void *rest = (void *)call + POP_EVENT_BYTES;
@@ -120,7 +120,6 @@ static __always_inline __u64 read_bare(struct short_call *call, __u64 address)
 		call->event.text_form = TEXT_BARE;
 		return POP_EVENT_BYTES + length;
 	}
-	__builtin_memset(rest, 0, sizeof(call->event) - POP_EVENT_BYTES);
 	return 0;
 }
 
@@ -224,12 +223,15 @@ static __always_inline bool send_call(struct pt_regs *registers, union probe_coo
 	barrier_var(first);
 	barrier_var(second);
 	argument = cookie.in_domain || names_thread ? second : first;
+	if (cookie.argument_home)
+		argument = moved_argument(registers, cookie.argument_home);
 	if (!names_thread && cookie.argument == ARGUMENT_TEXT) {
 		__u64 size = read_bare(call, argument);
 
 		if (size)
 			return has_room(event->header.pid, size) && send(call, size);
 	}
+	__builtin_memset((void *)call + POP_EVENT_BYTES, 0, sizeof(*call) - POP_EVENT_BYTES);
 	if (names_thread)
 		event->named_tid =
 			cookie.action == ACTION_NAME_PTHREAD ? find_pthread(first) : first;
@@ -272,11 +274,11 @@ int on_call(struct pt_regs *registers)
 {
 	union probe_cookie cookie = { .bits = bpf_get_attach_cookie(registers) };
 	__u32 kernel_tid = bpf_get_current_task_btf()->pid;
-	struct thread_stacks *thread = bpf_map_lookup_elem(&threads, &kernel_tid);
+	struct thread_stacks *thread = find_thread(kernel_tid);
 	__u32 pid = thread ? thread->pid : visible_pid(current_task());
 	bool is_push = cookie.action == ACTION_PUSH;
 	struct stack_state *stack = NULL;
-	struct short_call call = { 0 };
+	struct short_call call; /* cleared only as far as it is needed */
 	__u64 now_ns = bpf_ktime_get_ns();
 	__s32 new_depth = 0;
 
@@ -290,7 +292,9 @@ int on_call(struct pt_regs *registers)
 		goto lost;
 	call.event.header = (struct event_header){ now_ns, pid, thread->tid, EVENT_CALL,
 						   cookie.in_domain ? cookie.module : 0 };
+	call.event.depth = 0;
 	call.event.module = cookie.module;
+	call.event.text_form = TEXT_NONE;
 	call.event.action = cookie.action;
 	if (is_push || cookie.action == ACTION_POP) {
 		stack = find_stack(thread, call.event.header.stack);

@@ -46,6 +46,12 @@ static __always_inline bool passes_zero_test(const struct pt_regs *registers, __
 }
 
 /* Pointer authentication signs it in the bits above the address space. */
+/* Pads are probed before they move anything. */
+static __always_inline __u64 moved_argument(const struct pt_regs *registers, __u8 home)
+{
+	return 0;
+}
+
 static __always_inline void read_return_address(const struct pt_regs *registers, __u16 frame_bytes,
 						__u64 *out)
 {

@@ -2,6 +2,8 @@
 /* What the programs know about x86-64. kernel.h includes it, and says what each function is for. */
 #pragma once
 
+#include "bpf/events.h"
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct thread_struct___x86_64 {
 	unsigned long fsbase;
@@ -20,6 +22,17 @@ static __always_inline bool is_pthread(struct task_struct *task, __u64 pthread)
 static __always_inline bool passes_zero_test(const struct pt_regs *registers, __u8 zero_test)
 {
 	return registers->eflags & 0x40;
+}
+
+static __always_inline __u64 moved_argument(const struct pt_regs *registers, __u8 home)
+{
+	__u64 rbx = registers->rbx, rbp = registers->rbp, r12 = registers->r12;
+
+	/* The verifier allows only fixed offsets into the registers. */
+	barrier_var(rbx);
+	barrier_var(rbp);
+	barrier_var(r12);
+	return home == HOME_RBX ? rbx : home == HOME_RBP ? rbp : r12;
 }
 
 static __always_inline void read_return_address(const struct pt_regs *registers, __u16 frame_bytes,

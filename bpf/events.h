@@ -9,6 +9,7 @@
 #define MAX_MODULES 1024
 #define MAX_PROCESSES 32768
 #define MAX_THREADS 16384
+#define THREAD_SEATS 256
 /* Stacks that one thread can have in use at once. */
 #define STACKS_PER_THREAD 12
 
@@ -48,15 +49,24 @@ enum call_argument {
 	ARGUMENT_ATTRIBUTES,
 };
 
+/* Where the argument that matters is by the time of the probe. */
+enum argument_home {
+	HOME_AS_PASSED,
+	HOME_RBX,
+	HOME_RBP,
+	HOME_R12,
+};
+
 /* Tells the one uprobe program which call a probe stands for. */
 union probe_cookie {
 	struct {
 		__u16 module;
-		__u16 frame_bytes; /* from the stack pointer at the probe to the return address */
-		__u8 action;	   /* enum call_action */
-		__u8 argument;	   /* enum call_argument */
-		__u8 in_domain;	   /* a domain handle comes first */
-		__u8 zero_test;	   /* if set, the probe is on the branch that looks for a tool */
+		__u16 frame_bytes;  /* from the stack pointer at the probe to the return address */
+		__u8 action;	    /* enum call_action */
+		__u8 argument : 7;  /* enum call_argument */
+		__u8 in_domain : 1; /* a domain handle comes first */
+		__u8 argument_home; /* enum argument_home */
+		__u8 zero_test;	    /* if set, the probe is on the branch that looks for a tool */
 	};
 	__u64 bits;
 };
@@ -188,10 +198,17 @@ struct known_interest {
 	__u64 modules;
 };
 
-/* The "threads" map, by kernel tid: threads that have called NVTX. */
+/* A thread that has called NVTX: in its seat if that was free, or else in the "threads" map, by
+ * kernel tid. */
 struct thread_stacks {
 	__u32 pid;
 	__u32 tid;
 	struct known_interest interest;
 	struct stack_state stacks[STACKS_PER_THREAD];
+};
+
+/* Found by a kernel tid's low bits, which saves the call that a hash map takes. */
+struct thread_seat {
+	__u64 holder; /* its kernel tid, and above bit 32 how many hold or are claiming the seat */
+	struct thread_stacks thread;
 };

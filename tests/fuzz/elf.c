@@ -27,7 +27,7 @@ static void examine_table(const struct elf_file *file, const struct table_image 
 		code_has_call_check(file, pad);
 		code_is_idle_pad(file, pad, table->address,
 				 table->address + offsetof(struct nvtx_table, slots[slot]));
-		check_probe(file, code_pad_probe_point(file, pad));
+		check_probe(file, code_pad_probe_point(file, pad, nvtx_calls[i].cookie));
 	}
 }
 

@@ -10,7 +10,7 @@
 	(EVENT_TRUNCATED_START | EVENT_TRUNCATED_END | EVENT_NAME_CUT | EVENT_NAME_GUESSED |       \
 	 EVENT_NAME_UNKNOWN)
 
-#define EVENTS_BETWEEN_REPORTS 1024
+#define EVENTS_BETWEEN_REPORTS 16
 
 struct replay {
 	const struct trace_selection *selection;

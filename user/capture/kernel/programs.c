@@ -293,6 +293,9 @@ void programs_flush(struct programs *programs, uint64_t end_ns)
 	struct state_event event;
 	uint32_t key;
 
+	for (size_t i = 0; i < THREAD_SEATS; i++)
+		if ((uint32_t)programs->skeleton->bss->seats[i].holder)
+			flush_gaps(programs, &programs->skeleton->bss->seats[i].thread, end_ns);
 	for_each_key(key, MAP_FD(programs, threads))
 		if (!bpf_map_lookup_elem(MAP_FD(programs, threads), &key, &thread))
 			flush_gaps(programs, &thread, end_ns);

@@ -103,8 +103,10 @@ static bool is_between_functions(const struct elf_file *file, uint64_t address)
 		instruction.operation >= ARM64_BRANCH_TO_REGISTER);
 }
 
-struct probe_point code_pad_probe_point(const struct elf_file *file, uint64_t pad)
+struct probe_point code_pad_probe_point(const struct elf_file *file, uint64_t pad,
+					union probe_cookie call)
 {
+	(void)call;
 	return code_probe_point(file, pad);
 }
 

@@ -2,6 +2,7 @@
  * to send a job's calls to it. Addresses are link-time ones. */
 #pragma once
 
+#include "bpf/events.h"
 #include "capture/elf/elf_file.h"
 
 #ifdef __aarch64__
@@ -17,14 +18,17 @@ struct probe_point {
 	uint16_t frame_bytes; /* from the stack pointer there to a return address on the stack */
 	/* Set at a branch that is taken on zero. On ARM64: the register that it tests, plus one. */
 	uint8_t zero_test;
+	uint8_t argument_home; /* enum argument_home */
 };
 
 /* The cheapest instruction that every call reaches with its first two arguments and its return
  * address intact. */
 struct probe_point code_probe_point(const struct elf_file *file, uint64_t function);
 
-/* The same for a pad, which has no loop, so that a later and cheaper instruction may serve. */
-struct probe_point code_pad_probe_point(const struct elf_file *file, uint64_t pad);
+/* The same for a pad, which has no loop, so that a later and cheaper instruction may serve. It
+ * keeps within reach only the arguments that the probe reads for @call. */
+struct probe_point code_pad_probe_point(const struct elf_file *file, uint64_t pad,
+					union probe_cookie call);
 
 /* Whether @function carries the mark of a compiler that checks the type of each indirect call. */
 bool code_has_call_check(const struct elf_file *file, uint64_t function);

@@ -46,13 +46,14 @@ static void add_site(const struct module *module, struct probe_sites *sites, uin
 	struct probe_point point = { 0 };
 
 	if (function && module->kind == MODULE_WITH_TABLES)
-		point = code_pad_probe_point(&module->file, function);
+		point = code_pad_probe_point(&module->file, function, cookie);
 	else if (function)
 		point = code_probe_point(&module->file, function);
 	if (!point.offset)
 		return;
 	cookie.module = module->number;
 	cookie.frame_bytes = point.frame_bytes;
+	cookie.argument_home = point.argument_home;
 	/* The old library's first call comes through twice, the first time to look for a tool. */
 	cookie.zero_test = module->kind == MODULE_OLD_LIBRARY ? point.zero_test : 0;
 	sites->offsets[sites->count] = point.offset;
