@@ -18,6 +18,11 @@ WORK_BY_RANGE='[(kernels, events("gpu_memcpy"), events("gpu_memset"))[] | "\(.ca
 		'["forward(float*)",[4,1,1],[128,1,1],"forward\nstep\n<root>"]'
 }
 
+@test "more threads than there are large buffers lose no launch" {
+	trace_command "threads 8 1000"
+	check '[(kernels | length), .tracer.lost]' '[8000,0]'
+}
+
 @test "launches sit on their real threads, and a stream id of 32 bits survives" {
 	trace_command "threads 4 10" "wide-stream 2"
 	assert_valid_trace trace.json

@@ -77,7 +77,9 @@ ANNOTATED='[["registered","io","disk","#76b900"],["crossing",null,"maths",null]]
 }
 
 @test "when the channel overflows, recorded and lost add up and later ranges are in place" {
-	start_dormant_job
+	# Without CUDA, whose records would be lost too if they came while the channel is full.
+	start_dormant_job --lazy
+	tell_job flood 1
 	start_tracer --pid "$JOB" -m verbose -o trace.json --strict
 	tell_job push outer
 	kill -STOP "$TRACER_PID"

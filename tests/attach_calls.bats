@@ -23,6 +23,17 @@ load lib/nvtx
 	assert_trace trace.json '.tracer | [.lost, .simulated]' '[0,false]'
 }
 
+@test "hundreds of threads, at once and in turn, each keep a stack of their own" {
+	local CAPTURE_OPTIONS=(-m verbose)
+	capture "repeat 600 background all push held; say in; await go; range inside; pop; say out; push left" \
+		"shell until [ \$(grep -cx in job.out) = 600 ]; do sleep 0.02; done; touch go" \
+		"shell until [ \$(grep -cx out job.out) = 600 ]; do sleep 0.02; done" \
+		"repeat 600 thread range later"
+	assert_trace trace.json 'ranges | map(select(.name != "left") | [.name, .args.context, .args.truncated] | join(" ")) | tally' \
+		'{"held <root> ":600,"inside held\n<root> ":600,"later <root> ":600}'
+	assert_trace trace.json '.tracer.lost' 0
+}
+
 @test "every form of push, mark and start is recorded, with its attributes" {
 	capture forms
 	assert_valid_trace trace.json

@@ -18,6 +18,9 @@ load lib/nvtx
 	assert_trace trace.json '[ranges, marks, events("nvtx_range") | group_by(.pid) | map(length)]' \
 		'[[36,36,36,36,36,36,36,36,36],[4,4,4,4,4,4,4,4,4],[4,4,4,4,4,4,4,4,4]]'
 	assert_trace trace.json 'thread_names | map(.args.name) | tally' '{"named":9}'
+	# Each compiler has put the calls' arguments in other registers by the time of the probe.
+	assert_trace trace.json '[ranges, marks, events("nvtx_range") | map(select(.args.guessed | not)) | names | unique]' \
+		'[["DomainPushEx","PushA","PushEx","PushEx wide","PushW é€😀","inner","outer"],["DomainMarkEx","MarkA","MarkEx","MarkW"],["DomainStartEx","StartA","StartEx","StartW"]]'
 	assert_trace trace.json 'ranges | map(select(.args.guessed) | .name | sub("0x.*"; ""))' \
 		'["nvtx-O0+","nvtx-Os+","nvtx-lto+","nvtx-nopie+","nvtx-relr+","nvtx-hardened+","nvtx-cxx+","nvtx-lld+","nvtx-old"]'
 }

@@ -210,6 +210,19 @@ second_segment() {
 	assert_trace raw.json "[$parts][1:3]" '[["Thunk:#hlo_op=fusion.1,shape=f32[2,3],id=007,stream=3#",{}],["dense/MatMul:MatMul@@gemm",{}]]'
 }
 
+@test "a name that only looks packed stays whole, and an odd value stays text" {
+	export_script <<-END
+		$(range 1000 1500 'twice,%20seq%20=%201,%20seq%20=%202')
+		$(range 2000 2500 ',%20seq%20=%201')
+		$(range 3000 3500 'odd,%20seq%20=%20,%20op_id%20=%201,%202,%20sizes%20=%20[1]x,%20stashed%20seq%20=%20-5')
+		$(range 4000 4500 'xla#a=[1,2222222222222222222222222222222222222222222222222222222222222222=3#')
+	END
+	assert_trace t.json 'ranges | map([.name, .args])[]' '["twice, seq = 1, seq = 2",null]
+[", seq = 1",null]
+["odd",{"seq":"","op_id":"1, 2","sizes":"[1]x","stashed seq":-5}]
+["xla",{"a":"[1","2222222222222222222222222222222222222222222222222222222222222222":3}]'
+}
+
 @test "scheduler states have their own track, and give each range its time on and off a core" {
 	export_script <<-END
 		thread 0 name=loader

@@ -9,7 +9,7 @@
 /* NVIDIA advises the large size. But CUDA 13 takes buffers for each thread that calls it, and
  * clears each one whole, so only a few are that large. */
 #define LARGE_BYTES (1 << 20)
-#define LARGE_LIMIT 4
+#define LARGE_LIMIT 3
 #define SMALL_BYTES (128 << 10)
 #define SMALL_SPARE_LIMIT 8
 #define RESERVE_COUNT 8

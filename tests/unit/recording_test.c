@@ -10,6 +10,7 @@
 
 #include "base/io.h"
 #include "base/memory.h"
+#include "recording/chunk_reader.h"
 #include "recording/columns.h"
 #include "recording/schema.h"
 #include "recording/reader.h"
@@ -76,6 +77,8 @@ TEST(every_field_of_every_kind_survives_across_segments)
 	for (uint64_t round = 0; round < 6; round++) {
 		for (uint32_t kind = RECORD_CAPTURE; kind < RECORD_KIND_LIMIT; kind++) {
 			assert_in_range(record_schemas[kind].count, 1, SCHEMA_MAX_FIELDS);
+			for (size_t i = SCHEMA_RELATIVE_FIELDS; i < record_schemas[kind].count; i++)
+				assert_true(record_schemas[kind].fields[i].coding < FIELD_TIME);
 			written = filled_record(kind, round);
 			recording_write(writer, &written);
 		}
@@ -290,6 +293,54 @@ TEST(dense_packing_keeps_every_record_in_far_less_room)
 		    write_and_check_counted_slices(false));
 }
 
+TEST(a_buffer_may_hold_another_string_in_the_next_run)
+{
+	char name[] = "a";
+	const struct record marks[2] = { { .kind = RECORD_MARK, .range.name = name },
+					 { .kind = RECORD_MARK, .range.name = name } };
+	int fd = file_holding("", 0);
+	struct recording_writer *writer = recording_writer_new(fd);
+	struct recording_reader *reader;
+	struct record record;
+
+	for (; name[0] < 'd'; name[0]++)
+		recording_write_run(writer, marks, ARRAY_SIZE(marks));
+	assert_int_equal(recording_flush(writer), 0);
+	recording_writer_free(writer);
+	assert_int_equal(recording_reader_open(fd, &reader, NULL), 0);
+	for (const char *expected = "aabbcc"; *expected; expected++) {
+		assert_int_equal(recording_read(reader, &record), 1);
+		assert_int_equal(record.range.name[0], *expected);
+	}
+	recording_reader_close(reader);
+}
+
+TEST(headers_that_all_claim_the_same_bytes_are_not_all_checked)
+{
+	struct chunk_header header = { CHUNK_MAGIC, .record_count = 1, .raw_bytes = 1,
+				       .packed_bytes = CHUNK_MAX_BYTES };
+	const size_t count = 1000;
+	uint8_t marks[4096];
+	size_t ends[CHUNKS];
+	struct chunk chunk = { 0 };
+	struct chunk_reader reader = { .fd = file_holding("", 0) };
+
+	write_marks(marks, ends);
+	header.header_crc =
+		crc32(0, (const uint8_t *)&header, offsetof(struct chunk_header, header_crc));
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(write_all(reader.fd, &header, sizeof(header)), 0);
+	lseek(reader.fd, CHUNK_MAX_BYTES, SEEK_CUR);
+	assert_int_equal(write_all(reader.fd, marks, ends[0]), 0);
+	reader.size_bytes = lseek(reader.fd, 0, SEEK_CUR);
+	chunk_read(&reader, &chunk);
+	assert_int_equal(chunk.status, 1);
+	assert_int_equal(chunk.damaged_records, count);
+	assert_in_range(reader.rejected_bytes, CHUNK_MAX_BYTES, 5 * CHUNK_MAX_BYTES);
+	chunk_clear(&chunk);
+	chunk_reader_clear(&reader);
+}
+
 TEST(other_files_and_newer_formats_are_refused)
 {
 	const struct trec_header newer = { TREC_MAGIC, TREC_VERSION + 1, ~(TREC_VERSION + 1) };
@@ -315,6 +366,8 @@ int main(void)
 		cmocka_unit_test(later_kinds_and_fields_are_skipped),
 		cmocka_unit_test(columns_give_back_the_same_entries_and_survive_any_damage),
 		cmocka_unit_test(dense_packing_keeps_every_record_in_far_less_room),
+		cmocka_unit_test(a_buffer_may_hold_another_string_in_the_next_run),
+		cmocka_unit_test(headers_that_all_claim_the_same_bytes_are_not_all_checked),
 		cmocka_unit_test(other_files_and_newer_formats_are_refused),
 	};
 
