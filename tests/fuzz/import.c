@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int json_fd = fuzz_file(data, size), recording_fd = fuzz_file("", 0);
 	struct import_failure failure = { 0 };
-	int err = import_trace(json_fd, recording_fd, &failure);
+	int err = import_trace(json_fd, recording_fd, size % 2, &failure);
 
 	if (err)
 		REQUIRE((err == -EMEDIUMTYPE || err == -EBADMSG) && *failure.cause);

@@ -7,9 +7,9 @@
 #include "capture/injector.h"
 #include "capture/inspection.h"
 #include "capture/kernel/code_watch.h"
-#include "capture/kernel/own_probes.h"
+#include "capture/nvtx/own_probes.h"
 #include "capture/kernel_events.h"
-#include "capture/stacks/sampling.h"
+#include "capture/sampling.h"
 #include "capture/targets.h"
 
 #define STEP_NS (10 * NS_PER_MS)

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "capture/injector.h"
-#include "capture/stacks/sampling.h"
+#include "capture/sampling.h"
 #include "capture/targets.h"
 
 /* Rings and leases must not wait for a large library to be read. */

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "capture/nvtx/call_text.h"
-#include "capture/nvtx/nccl.h"
+#include "capture/nccl/payload.h"
 #include "capture/targets.h"
 #include "capture/threads.h"
 

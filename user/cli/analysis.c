@@ -29,7 +29,7 @@ static void repeat_caveats(const struct trace *trace)
 int analysis_open(char *const *paths, size_t count, bool raw_names, struct merge **out)
 {
 	struct inputs inputs;
-	int status = inputs_open(paths, count, &inputs), err;
+	int status = inputs_open(paths, count, false, &inputs), err;
 
 	if (status)
 		return status;

@@ -28,7 +28,7 @@ static int check_usage(const struct command *command, const struct output_config
 static int export_inputs(struct outputs *outputs, char *const *paths, size_t count)
 {
 	struct inputs inputs;
-	int status = inputs_open(paths, count, &inputs);
+	int status = inputs_open(paths, count, outputs_have_recording(outputs), &inputs);
 
 	if (status)
 		return status;

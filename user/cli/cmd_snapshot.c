@@ -100,11 +100,14 @@ static void explain_problems(const struct still *still)
 
 static int show(const struct options *options)
 {
+	struct pid_list pids = { 0 };
 	struct folding folding;
 	struct still still;
 	int status = EXIT_FAILED;
 
-	still_take(&options->scope.scope, &still);
+	scope_list(&options->scope.scope, NULL, &pids);
+	still_take(&pids, &still);
+	vector_free(&pids);
 	folding_make(&still, &folding);
 	if (still.processes.count) {
 		options->as_json ? write_json(&folding) : still_write_text(&folding, stdout);

@@ -69,14 +69,14 @@ static void explain_import(const char *path, int err, const struct import_failur
 }
 
 /* Both return a scratch file, or a negative errno that they have explained. */
-static int import_json(const char *path, int fd)
+static int import_json(const char *path, int fd, bool is_kept)
 {
 	struct import_failure failure = { 0 };
 	int recording_fd = scratch_file_open(), err = recording_fd;
 
 	progress_watch();
 	if (recording_fd >= 0)
-		err = import_trace(fd, recording_fd, &failure);
+		err = import_trace(fd, recording_fd, is_kept, &failure);
 	progress_unwatch();
 	if (!err)
 		return recording_fd;
@@ -122,7 +122,7 @@ static int open_as_file(const char *path)
 	return result;
 }
 
-static int open_as_recording(const char *path)
+static int open_as_recording(const char *path, bool is_kept)
 {
 	int fd = open_as_file(path), result;
 
@@ -133,17 +133,17 @@ static int open_as_recording(const char *path)
 		if (!result)
 			return fd;
 	} else {
-		result = import_json(path, fd);
+		result = import_json(path, fd, is_kept);
 	}
 	close(fd);
 	return result;
 }
 
-int inputs_open(char *const *paths, size_t count, struct inputs *out)
+int inputs_open(char *const *paths, size_t count, bool are_kept, struct inputs *out)
 {
 	*out = (struct inputs){ .recording_fds = must_alloc(count + 1, sizeof(int)) };
 	for (size_t i = 0; i < count; i++) {
-		int fd = open_as_recording(paths[i]);
+		int fd = open_as_recording(paths[i], are_kept);
 
 		if (fd < 0) {
 			inputs_close(out);

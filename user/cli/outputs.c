@@ -282,6 +282,14 @@ static int write_all_outputs(struct writing *writing)
 	return status;
 }
 
+bool outputs_have_recording(const struct outputs *outputs)
+{
+	vector_for_each(output, &outputs->list)
+		if (output->type->format == OUTPUT_RECORDING)
+			return true;
+	return false;
+}
+
 int outputs_write(struct outputs *outputs, const int *recording_fds, size_t count)
 {
 	const struct output_config *config = &outputs->config;

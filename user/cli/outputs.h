@@ -31,6 +31,8 @@ int outputs_claim(const struct output_config *config, unsigned int number, struc
 /* The first output that is a file, or NULL if there is only stdout. */
 const char *outputs_first_path(const struct outputs *outputs);
 
+bool outputs_have_recording(const struct outputs *outputs);
+
 /* Write every output from these recordings, then tell the user what was recorded, what was not
  * and why, and how to open it. EXIT_LOST_EVENTS too means that all were written. */
 int outputs_write(struct outputs *outputs, const int *recording_fds, size_t count);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "capture/kernel/own_probes.h"
+#include "capture/nvtx/own_probes.h"
 #include "capture/nvtx/survey.h"
 #include "capture/proc/procfs.h"
 #include "doctor/checks.h"

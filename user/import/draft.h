@@ -61,7 +61,7 @@ struct draft {
 const char *draft_add_event(struct draft *draft, struct json_object *event);
 
 /* Write @draft, whose events are in @draft_fd, as a recording. */
-int draft_finish(struct draft *draft, int draft_fd, int recording_fd);
+int draft_finish(struct draft *draft, int draft_fd, int recording_fd, bool packs_densely);
 
 /* The track of an event's pid and tid, until the next call. */
 struct draft_track *draft_track_of(struct draft *draft, struct json_object *event);

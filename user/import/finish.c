@@ -218,7 +218,7 @@ static int64_t choose_shift(const struct draft *draft, struct time_span window)
 	return base_ns + window.start_ns > 0 ? base_ns : NS_PER_S - window.start_ns;
 }
 
-int draft_finish(struct draft *draft, int draft_fd, int recording_fd)
+int draft_finish(struct draft *draft, int draft_fd, int recording_fd, bool packs_densely)
 {
 	struct time_span window = stated_span(draft, NULL);
 	struct finisher finisher = {
@@ -229,7 +229,8 @@ int draft_finish(struct draft *draft, int draft_fd, int recording_fd)
 	};
 	int err;
 
-	recording_writer_pack_densely(finisher.writer);
+	if (packs_densely)
+		recording_writer_pack_densely(finisher.writer);
 	put(&finisher, (struct record){ .kind = RECORD_CAPTURE,
 					.time_ns = window.start_ns,
 					.capture = stated_capture(draft, finisher.main) });

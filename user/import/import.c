@@ -159,7 +159,7 @@ static int read_outline(struct outline *outline, struct import_failure *failure)
 	return 0;
 }
 
-int import_trace(int json_fd, int recording_fd, struct import_failure *failure)
+int import_trace(int json_fd, int recording_fd, bool is_kept, struct import_failure *failure)
 {
 	int draft_fd = scratch_file_open(), err;
 	struct draft draft = { 0 };
@@ -175,7 +175,7 @@ int import_trace(int json_fd, int recording_fd, struct import_failure *failure)
 	if (!err)
 		err = recording_flush(draft.writer);
 	if (!err)
-		err = draft_finish(&draft, draft_fd, recording_fd);
+		err = draft_finish(&draft, draft_fd, recording_fd, is_kept);
 	json_stream_free(outline.stream);
 	draft_clear(&draft);
 	close_fd(&draft_fd);

@@ -2,6 +2,7 @@
  * Memory grows with the number of threads and streams, not with the number of events. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Why a file was refused. */
@@ -14,5 +15,6 @@ struct import_failure {
 /* Read @json_fd, plain or gzipped and perhaps a pipe, and write to @recording_fd. Both stay the
  * caller's. @failure is filled for -EMEDIUMTYPE (some other kind of file) and -EBADMSG (a trace
  * that cannot be read); any other error concerns the scratch files. Damage that could be worked
- * around becomes notes and losses in the recording. */
-int import_trace(int json_fd, int recording_fd, struct import_failure *failure);
+ * around becomes notes and losses in the recording. One that @is_kept is packed densely, which is
+ * slow. */
+int import_trace(int json_fd, int recording_fd, bool is_kept, struct import_failure *failure);

@@ -4,7 +4,7 @@
 #include "capture/agent/channel.h"
 #include "capture/agent/member.h"
 #include "capture/agent/texts.h"
-#include "capture/nvtx/nccl.h"
+#include "capture/nccl/payload.h"
 
 struct lane_reader {
 	const struct channel_file *file;

@@ -7,7 +7,14 @@
 
 #include "base/io.h"
 #include "base/lists.h"
-#include "capture/nvtx/machine_code.h"
+
+#ifdef __aarch64__
+#define OWN_MACHINE EM_AARCH64
+#define RELATIVE_RELOCATION R_AARCH64_RELATIVE
+#else
+#define OWN_MACHINE EM_X86_64
+#define RELATIVE_RELOCATION R_X86_64_RELATIVE
+#endif
 
 #define DYNAMIC_RELR 36 /* DT_RELR, which older headers lack */
 #define MAX_SEGMENTS 256
@@ -21,7 +28,7 @@
 static bool is_loadable(const Elf64_Ehdr *header)
 {
 	return !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
-	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == CODE_ELF_MACHINE &&
+	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == OWN_MACHINE &&
 	       header->e_phentsize == sizeof(Elf64_Phdr) && header->e_phnum <= MAX_SEGMENTS;
 }
 
@@ -112,7 +119,7 @@ void elf_each_relocation(const struct elf_file *file,
 	for (; (size = elf_read(file, address, batch, MIN(left, sizeof(batch))));
 	     left -= size, address += size)
 		for (size_t i = 0; i < size / sizeof(*batch); i++)
-			if (batch[i].r_info == CODE_RELATIVE_RELOCATION)
+			if (batch[i].r_info == RELATIVE_RELOCATION)
 				visit(context, batch[i].r_offset, batch[i].r_addend);
 }
 

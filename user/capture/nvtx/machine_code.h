@@ -5,14 +5,6 @@
 #include "bpf/events.h"
 #include "capture/elf/elf_file.h"
 
-#ifdef __aarch64__
-#define CODE_ELF_MACHINE EM_AARCH64
-#define CODE_RELATIVE_RELOCATION R_AARCH64_RELATIVE
-#else
-#define CODE_ELF_MACHINE EM_X86_64
-#define CODE_RELATIVE_RELOCATION R_X86_64_RELATIVE
-#endif
-
 struct probe_point {
 	uint64_t offset;      /* in the file; 0 if the function cannot be probed */
 	uint16_t frame_bytes; /* from the stack pointer there to a return address on the stack */

@@ -168,20 +168,16 @@ static void add_process(struct still *still, pid_t pid, int proc_fd)
 	*vector_add(&still->processes) = process;
 }
 
-void still_take(const struct scope *scope, struct still *out)
+void still_take(const struct pid_list *pids, struct still *out)
 {
-	struct pid_list pids = { 0 };
-
 	*out = (struct still){ 0 };
-	scope_list(scope, NULL, &pids);
-	vector_for_each(pid, &pids) {
+	vector_for_each(pid, pids) {
 		int proc_fd = proc_open(*pid);
 
 		if (proc_fd >= 0)
 			add_process(out, *pid, proc_fd);
 		close_fd(&proc_fd);
 	}
-	vector_free(&pids);
 	usleep(PAUSE_US);
 	vector_for_each(process, &out->processes)
 		if (process->python)

@@ -1,7 +1,7 @@
 /* What every thread of some processes is doing at one moment. Nothing is stopped or written to. */
 #pragma once
 
-#include "capture/scope.h"
+#include "capture/proc/procfs.h"
 #include "capture/stacks/python.h"
 
 struct still_thread {
@@ -32,8 +32,8 @@ struct still {
 	struct functions functions;
 };
 
-/* @out must not move afterwards. */
-void still_take(const struct scope *scope, struct still *out);
+/* @pids has parents before children. @out must not move afterwards. */
+void still_take(const struct pid_list *pids, struct still *out);
 void still_free(struct still *still);
 
 /* "sleeping", "running" */

@@ -1,4 +1,4 @@
-#include "capture/kernel/own_probes.h"
+#include "capture/nvtx/own_probes.h"
 
 #include <errno.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "capture/stacks/sampling.h"
+#include "capture/sampling.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "capture/nvtx/nccl.h"
+#include "capture/nccl/payload.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
