@@ -9,6 +9,7 @@ ORDER = 40
 RUNS = 3
 SECONDS = 3
 AGENT_RATE = 5_000_000
+HIGHEST_PACE = 9_000_000
 PACE_STEP = 500_000
 
 
@@ -42,9 +43,10 @@ def source_rows(source, target, least_rate, environment):
 
 
 def lossless_row():
-    """Where the target is missed, this says by how much."""
-    for pace in range(AGENT_RATE, 0, -PACE_STEP):
-        if not any(sustain(WITH_AGENT, pace)[1] for _ in range(RUNS)):
+    """This says by how much the target is met or missed."""
+    for pace in range(HIGHEST_PACE, 0, -PACE_STEP):
+        runs = (sustain(WITH_AGENT, pace) for _ in range(RUNS))
+        if all(not lost and achieved > pace * 0.98 for achieved, lost, _ in runs):
             return Row(
                 "the highest rate through the agent that lost nothing", rate(pace)
             )
