@@ -1,6 +1,6 @@
 # make            build/tracer and build/libtracer-agent.so
 # make demo       set up, build, and trace a small job
-# make test       set up, build, and run the tests (TESTS=tests/export.bats picks some)
+# make test       set up, build, and run the tests (TESTS=tests/open.bats picks some)
 # make test-real  the tests against real PyTorch, DALI and the like; fetches about 10 GB once
 # make lint       formatters, linters and type checkers
 # make bench      what tracing costs; make soak: the long fault tests

@@ -45,13 +45,13 @@ static __always_inline bool passes_zero_test(const struct pt_regs *registers, __
 	return !register_value(registers, zero_test - 1);
 }
 
-/* Pointer authentication signs it in the bits above the address space. */
 /* Pads are probed before they move anything. */
 static __always_inline __u64 moved_argument(const struct pt_regs *registers, __u8 home)
 {
 	return 0;
 }
 
+/* Pointer authentication signs it in the bits above the address space. */
 static __always_inline void read_return_address(const struct pt_regs *registers, __u16 frame_bytes,
 						__u64 *out)
 {

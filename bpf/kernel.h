@@ -45,7 +45,6 @@ struct task_struct {
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
 	int pid;
-	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct list_head thread_node;

@@ -120,7 +120,8 @@ static __always_inline void forget_thread(__u32 kernel_tid)
 	struct thread_stacks *thread = find_thread(kernel_tid);
 	struct thread_seat *seat = seat_for(kernel_tid);
 
-	if (!thread)
+	/* 0 comes of a failed read, and would match an empty seat. */
+	if (!thread || !kernel_tid)
 		return;
 	for (__u32 i = 0; i < STACKS_PER_THREAD; i++)
 		if (thread->stacks[i].gap_since_ns)

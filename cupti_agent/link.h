@@ -51,9 +51,9 @@ static inline bool link_is_dormant(void)
 	struct channel *own = this_link.own;
 	uint32_t number = atomic_load_explicit(&this_link.inherited_session, memory_order_relaxed);
 
-	if (!unlikely(!own))
+	if (likely(own))
 		number |= atomic_load_explicit(&own->header.session, memory_order_relaxed);
-	return !unlikely(number);
+	return likely(!number);
 }
 
 /* Whether @session goes on. If its lease has run out, this ends it. */

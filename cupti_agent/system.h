@@ -11,10 +11,11 @@
 
 #define MS 1000000LL
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
-/* Not marked cold: GCC then takes the usual path beside it for cold too, and compiles that for
- * size. */
-#define COLD __attribute__((noinline))
+/* For a rare path. It is not marked cold: GCC then takes the usual path beside it for cold too, and
+ * compiles that for size. */
+#define NEVER_INLINE __attribute__((noinline))
 
 /* A variable that is declared so is reached in one instruction. */
 #define INTERNAL __attribute__((visibility("hidden")))

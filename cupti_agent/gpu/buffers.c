@@ -24,7 +24,8 @@ struct buffer {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *lent, *large_spares, *small_spares;
-static _Atomic size_t large_count; /* a forked child lends without the lock */
+/* Of this window: an earlier one's may never come back. A forked child counts without the lock. */
+static _Atomic size_t large_count;
 static size_t small_spare_count;
 static uint32_t lent_count;
 static _Atomic uint32_t *shown_count; /* NULL between windows */
@@ -41,12 +42,12 @@ static union {
 
 static struct buffer *new_buffer(void)
 {
-	size_t size = large_count < LARGE_LIMIT ? LARGE_BYTES : SMALL_BYTES;
-	struct buffer *buffer = system_map(size);
+	struct buffer *large = large_count < LARGE_LIMIT ? system_map(LARGE_BYTES) : NULL;
+	struct buffer *buffer = large ?: system_map(SMALL_BYTES);
 
 	if (buffer) {
-		buffer->size_bytes = size;
-		large_count += size == LARGE_BYTES;
+		buffer->size_bytes = large ? LARGE_BYTES : SMALL_BYTES;
+		large_count += large != NULL;
 		return buffer;
 	}
 	for (size_t i = 0; i < RESERVE_COUNT; i++) {
@@ -60,7 +61,7 @@ static struct buffer *new_buffer(void)
 
 static void free_buffer(struct buffer *buffer)
 {
-	large_count -= buffer->size_bytes == LARGE_BYTES;
+	large_count -= buffer->size_bytes == LARGE_BYTES && buffer->window == window;
 	if (buffer->size_bytes == RESERVE_BYTES)
 		buffer->size_bytes = 0;
 	else
@@ -85,7 +86,8 @@ static void spare_or_free(struct buffer *buffer)
 	bool is_large = buffer->size_bytes == LARGE_BYTES;
 	struct buffer **list = is_large ? &large_spares : &small_spares;
 
-	if (!shown_count || (!is_large && small_spare_count == SMALL_SPARE_LIMIT)) {
+	if (!shown_count || buffer->window != window ||
+	    (!is_large && small_spare_count == SMALL_SPARE_LIMIT)) {
 		free_buffer(buffer);
 		return;
 	}
@@ -188,6 +190,7 @@ void buffers_begin_window(_Atomic uint32_t *lent_buffers)
 {
 	pthread_mutex_lock(&lock);
 	window++;
+	large_count = 0;
 	shown_count = lent_buffers;
 	count_lent(0);
 	saw_foreign = false;

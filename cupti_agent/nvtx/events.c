@@ -62,7 +62,7 @@ ALWAYS_INLINE int slot_of_text(struct writer *writer, struct text text)
 	return FIRST_TEXT_SLOT + index;
 }
 
-static COLD int guess_again(struct writer *writer, const char *name, uint8_t *guess)
+static NEVER_INLINE int guess_again(struct writer *writer, const char *name, uint8_t *guess)
 {
 	int slot = slot_of_text(writer, nvtx_text(name));
 
@@ -101,7 +101,7 @@ ALWAYS_INLINE int slot_of_entry(struct writer *writer, const struct entry *entry
 	return first_slot + index;
 }
 
-static COLD bool send_gap(struct writer *writer, uint16_t stack_id)
+static NEVER_INLINE bool send_gap(struct writer *writer, uint16_t stack_id)
 {
 	struct lane_stack *stack = &writer->space->stacks[stack_id];
 	struct message_gap message = {
@@ -123,8 +123,8 @@ ALWAYS_INLINE bool send_any_gap(struct writer *writer, const struct lane_stack *
 }
 
 /* The depth moves as it would have, so that the loss shifts no later range. */
-static COLD void lose_stack_event(struct writer *writer, struct lane_stack *stack, int step,
-				  int64_t now_ns)
+static NEVER_INLINE void lose_stack_event(struct writer *writer, struct lane_stack *stack, int step,
+					  int64_t now_ns)
 {
 	if (!stack->gap_from_ns) {
 		stack->gap_floor = stack->depth;

@@ -16,6 +16,14 @@
 #define RESIDENT_BLOCKS 1
 #define MAPPED_BYTES_BETWEEN_TRIMS (16L << 20)
 
+static char *must_be_mapped(void *pages)
+{
+	if (pages != MAP_FAILED)
+		return pages;
+	message("out of memory");
+	exit(EXIT_FAILURE);
+}
+
 /* Map the scratch file in place of @block. Its pages move to *@out_pages if they can, to serve
  * again: the kernel takes longer to clear new ones than it takes to fill them. */
 static int spill_block(struct arena *arena, const struct arena_block *block, char **out_pages)
@@ -29,8 +37,11 @@ static int spill_block(struct arena *arena, const struct arena_block *block, cha
 	if (!err && mmap(block->bytes, block->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd,
 			 (off_t)arena->spilled_bytes) == MAP_FAILED) {
 		err = -errno;
-		if (out_pages && *out_pages != MAP_FAILED)
-			memcpy(block->bytes, *out_pages, block->size);
+		if (out_pages && *out_pages != MAP_FAILED) {
+			must_be_mapped(mremap(*out_pages, block->size, block->size,
+					      MREMAP_MAYMOVE | MREMAP_FIXED, block->bytes));
+			*out_pages = MAP_FAILED;
+		}
 	}
 	if (err) {
 		if (!arena->spilled_blocks)
@@ -54,12 +65,8 @@ static NEVER_INLINE void add_block(struct arena *arena, size_t at_least)
 		arena->err = spill_block(arena, full, full->size == size ? &bytes : NULL);
 	}
 	if (bytes == MAP_FAILED)
-		bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-			     0);
-	if (bytes == MAP_FAILED) {
-		message("out of memory");
-		exit(EXIT_FAILURE);
-	}
+		bytes = must_be_mapped(mmap(NULL, size, PROT_READ | PROT_WRITE,
+					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 	/* Once there is much data, faulting it in page by page is a tenth of an export. */
 	if (arena->blocks.count)
 		madvise(bytes, size, MADV_HUGEPAGE);

@@ -16,15 +16,12 @@ static int64_t read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-int64_t clock_mono_offset_ns(pid_t pid)
+/* How far ahead of the host's this process's CLOCK_MONOTONIC runs. */
+static int64_t read_mono_offset_ns(void)
 {
+	FILE *offsets = fopen("/proc/self/timens_offsets", "re");
 	long long seconds = 0, nanoseconds = 0;
-	char path[64] = "/proc/self/timens_offsets";
-	FILE *offsets;
 
-	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/timens_offsets", pid);
-	offsets = fopen(path, "re");
 	if (!offsets)
 		return 0;
 	if (fscanf(offsets, "monotonic %lld %lld", &seconds, &nanoseconds) != 2)
@@ -38,7 +35,7 @@ int64_t clock_mono_ns(void)
 	static int64_t own_offset_ns = INT64_MIN;
 
 	if (own_offset_ns == INT64_MIN)
-		own_offset_ns = clock_mono_offset_ns(0);
+		own_offset_ns = read_mono_offset_ns();
 	return read_clock(CLOCK_MONOTONIC) - own_offset_ns;
 }
 

@@ -14,9 +14,6 @@ int64_t clock_mono_ns(void);
 /* Both clocks at as nearly one instant as can be had. */
 void clock_read_pair(int64_t *mono_ns, int64_t *real_ns);
 
-/* How far ahead of the host's the CLOCK_MONOTONIC of process @pid runs; 0 stands for this one. */
-int64_t clock_mono_offset_ns(pid_t pid);
-
 /* Read "500ms", "1.5s" or "2m" (ns, us, ms, s, m, h; a bare number is seconds). */
 int duration_parse(const char *text, int64_t *out_ns);
 

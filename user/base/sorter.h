@@ -1,6 +1,7 @@
 /* Sorts any number of equal-sized items in a fixed amount of memory, spilling to a scratch file.
  * Add every item, then rewind and read, as often as needed. The first failure sticks: from then
- * on items are dropped, and reading finds none. */
+ * on items are dropped, and reading finds none. Equal keys come in some order, the same each time.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -7,8 +7,8 @@
 #include "capture/injector.h"
 #include "capture/inspection.h"
 #include "capture/kernel/code_watch.h"
-#include "capture/nvtx/own_probes.h"
 #include "capture/kernel_events.h"
+#include "capture/nvtx/own_probes.h"
 #include "capture/sampling.h"
 #include "capture/targets.h"
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "capture/agent/agents.h"
 #include "capture/elf/mapped_file.h"
 #include "capture/nvtx/survey.h"
 #include "capture/proc/procfs.h"

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/io.h"
-#include "capture/nvtx/call_text.h"
 #include "capture/nccl/payload.h"
+#include "capture/nvtx/call_text.h"
 #include "capture/targets.h"
 #include "capture/threads.h"
 

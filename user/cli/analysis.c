@@ -1,7 +1,5 @@
 #include "cli/analysis.h"
 
-#include <errno.h>
-
 #include "base/message.h"
 #include "base/progress.h"
 #include "cli/command.h"
@@ -42,14 +40,4 @@ int analysis_open(char *const *paths, size_t count, bool raw_names, struct merge
 		return summary_explain_merge_failure(err);
 	repeat_caveats(merge_trace(*out));
 	return EXIT_DONE;
-}
-
-int analysis_flush(void)
-{
-	/* A reader such as head has seen all that it wanted. */
-	if ((!fflush(stdout) && !ferror(stdout)) || errno == EPIPE)
-		return EXIT_DONE;
-	message("cannot write to standard output: %s", strerror(errno));
-	message_hint("send it to a file on a disk with free space");
-	return EXIT_FAILED;
 }

@@ -84,7 +84,7 @@ static int write_diff(struct merge *const merges[SIDE_COUNT], char *const *paths
 		diff_write_json(diff, stdout);
 	else
 		diff_write_text(diff, options->top, stdout);
-	status = analysis_flush() ?: enforce_limit(diff, paths, options->limit);
+	status = command_flush_output() ?: enforce_limit(diff, paths, options->limit);
 	diff_free(diff);
 	return status;
 }

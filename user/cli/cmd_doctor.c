@@ -1,6 +1,5 @@
 /* tracer doctor */
 #include "base/json_build.h"
-#include "cli/analysis.h"
 #include "cli/command.h"
 #include "doctor/checks.h"
 #include "report/table.h"
@@ -101,7 +100,7 @@ static int run(const struct command *command, int argc, char **argv)
 	if (options.pid)
 		check_job(&findings, (pid_t)options.pid, driver_major);
 	(options.as_json ? print_json : print_text)(&findings);
-	status = analysis_flush() ?: has_failure(&findings) ? EXIT_FAILED : EXIT_DONE;
+	status = command_flush_output() ?: has_failure(&findings) ? EXIT_FAILED : EXIT_DONE;
 	findings_free(&findings);
 	free(agent_path);
 	return status;

@@ -1,5 +1,5 @@
 /* tracer help */
-#include "cli/analysis.h"
+#include "cli/command.h"
 #include "cli/help/help.h"
 #include "cli/help/suggest.h"
 
@@ -32,7 +32,7 @@ static int run(const struct command *command, int argc, char **argv)
 		help_print_completion();
 	else
 		help_print(topic);
-	return analysis_flush();
+	return command_flush_output();
 }
 
 COMMAND(.name = "help", .usage = "[COMMAND]\n--man\n--completion",

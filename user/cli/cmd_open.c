@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "cli/analysis.h"
 #include "cli/command.h"
 #include "recording/reader.h"
 #include "serve/file_server.h"
@@ -125,7 +124,7 @@ static int print_directions(const struct options *options, const struct file_ser
 	       VIEWER_PORT, file_server_port(server), user ?: "", user ? "@" : "", host);
 	printf("Open this link:\n  %s%s#!/?url=http://127.0.0.1:%d%s\n", options->viewer,
 	       has_slash ? "" : "/", VIEWER_PORT, file_server_path(server));
-	return analysis_flush();
+	return command_flush_output();
 }
 
 static int serve(const struct options *options, int fd, const char *path)

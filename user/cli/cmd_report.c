@@ -42,7 +42,7 @@ static int write_report(struct merge *merge, const struct report_options *option
 	else
 		report_write_text(report, stdout);
 	report_free(report);
-	return analysis_flush();
+	return command_flush_output();
 }
 
 static int run_report(const struct command *command, int argc, char **argv)

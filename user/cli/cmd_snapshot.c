@@ -1,7 +1,6 @@
 /* tracer snapshot */
 #include "base/json_build.h"
 #include "base/message.h"
-#include "cli/analysis.h"
 #include "cli/command.h"
 #include "cli/scope_options.h"
 #include "cli/still_text.h"
@@ -111,7 +110,7 @@ static int show(const struct options *options)
 	folding_make(&still, &folding);
 	if (still.processes.count) {
 		options->as_json ? write_json(&folding) : still_write_text(&folding, stdout);
-		status = analysis_flush();
+		status = command_flush_output();
 		explain_problems(&still);
 	} else {
 		message("there is no process to look at");

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -7,7 +8,6 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/message.h"
-#include "cli/analysis.h"
 #include "cli/help/help.h"
 #include "cli/help/suggest.h"
 
@@ -95,7 +95,7 @@ static void apply_common_option(const struct command *command, const struct opti
 		help_print(command);
 	else
 		puts("tracer " TRACER_VERSION);
-	exit(analysis_flush());
+	exit(command_flush_output());
 }
 
 static void apply_option(const struct command *command, const struct command_option *option,
@@ -202,4 +202,14 @@ const char *parse_pid_list(const char *text, void *field)
 		text += strspn(text, ", \n");
 	} while (*text);
 	return NULL;
+}
+
+int command_flush_output(void)
+{
+	/* A reader such as head has seen all that it wanted. */
+	if ((!fflush(stdout) && !ferror(stdout)) || errno == EPIPE)
+		return EXIT_DONE;
+	message("cannot write to standard output: %s", strerror(errno));
+	message_hint("send it to a file on a disk with free space");
+	return EXIT_FAILED;
 }

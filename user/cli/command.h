@@ -90,3 +90,6 @@ const char *parse_text_list(const char *text, void *field); /* struct text_list;
 const char *parse_duration(const char *text, void *field);  /* int64_t nanoseconds, above 0 */
 const char *parse_count(const char *text, void *field);	    /* unsigned int, above 0 */
 const char *parse_pid_list(const char *text, void *field);  /* struct pid_list; may repeat */
+
+/* Make sure that the result reached stdout. Explains a failure, and returns an exit status. */
+int command_flush_output(void);

@@ -15,12 +15,6 @@ static inline const char *event_category(const struct event *event)
 		[EVENT_THREAD_STATE] = "thread_state",
 		[EVENT_PROJECTION] = "gpu_user_annotation",
 	};
-	static const char *const of_work[] = {
-		[GPU_KERNEL] = "kernel",
-		[GPU_MEMCPY] = "gpu_memcpy",
-		[GPU_MEMSET] = "gpu_memset",
-		[GPU_SYNC] = "cuda_sync",
-	};
 
 	switch (event->kind) {
 	case EVENT_SLICE:
@@ -28,7 +22,7 @@ static inline const char *event_category(const struct event *event)
 	case EVENT_CALL:
 		return event->call.details->layer == API_RUNTIME ? "cuda_runtime" : "cuda_driver";
 	case EVENT_GPU_WORK:
-		return of_work[event->gpu.details->type];
+		return gpu_work_categories[event->gpu.details->type];
 	default:
 		return of_kind[event->kind];
 	}

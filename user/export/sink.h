@@ -29,8 +29,8 @@ struct sink {
 	sem_t full_parts, free_parts;
 	bool has_thread;
 	pthread_t thread;
-	/* The writing thread's, which takes a cache line for itself. */
-	_Alignas(64) int fd;
+	/* The writing thread's. */
+	int fd;
 	int write_err;
 	size_t unsent_bytes;
 	bool compresses;

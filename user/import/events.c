@@ -5,6 +5,7 @@
 
 #include "import/draft.h"
 #include "import/json_fields.h"
+#include "recording/words.h"
 
 #define MICROSECOND_DIGITS 3
 
@@ -23,20 +24,6 @@ static const struct {
 } renamed_categories[] = {
 	{ "Operator", "cpu_op" },   { "Runtime", "cuda_runtime" }, { "Kernel", "kernel" },
 	{ "Memcpy", "gpu_memcpy" }, { "Memset", "gpu_memset" },
-};
-
-static const char *const gpu_categories[] = {
-	[GPU_KERNEL] = "kernel",
-	[GPU_MEMCPY] = "gpu_memcpy",
-	[GPU_MEMSET] = "gpu_memset",
-	[GPU_SYNC] = "cuda_sync",
-};
-
-static const char *const thread_states[] = {
-	[THREAD_RUNNING] = "running",
-	[THREAD_RUNNABLE] = "waiting for a core",
-	[THREAD_SLEEPING] = "sleeping",
-	[THREAD_SLEEPING_ON_IO] = "sleeping on I/O",
 };
 
 /* Args that an export derives, and so must not be stored as well. */
@@ -192,8 +179,8 @@ static bool read_thread_state(struct parsed_event *event)
 	struct record_thread_state *state = &event->record.thread_state;
 	bool waits_for_core;
 
-	while (strcmp(event->name, thread_states[state->state]) != 0)
-		if (++state->state == ARRAY_SIZE(thread_states))
+	while (strcmp(event->name, thread_state_names[state->state]) != 0)
+		if (++state->state == ARRAY_SIZE(thread_state_names))
 			return false;
 	waits_for_core = state->state == THREAD_RUNNABLE;
 	event->record.kind = RECORD_THREAD_STATE;
@@ -206,8 +193,8 @@ static bool read_thread_state(struct parsed_event *event)
 
 static void read_span(struct parsed_event *event)
 {
-	for (size_t type = 0; type < ARRAY_SIZE(gpu_categories); type++)
-		if (!strcmp(event->category, gpu_categories[type])) {
+	for (size_t type = 0; type < ARRAY_SIZE(gpu_work_categories); type++)
+		if (!strcmp(event->category, gpu_work_categories[type])) {
 			read_gpu_work(event, type);
 			return;
 		}

@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "import/json_fields.h"
+#include "recording/words.h"
 
 /* The "tracer" object, which only tracer's own traces have. */
 static struct json_object *own_summary(const struct draft *draft)
@@ -125,11 +126,6 @@ static void put_warning(struct recording_writer *writer, const char *subject, ch
 static void restate_notes(struct recording_writer *writer, uint32_t process,
 			  struct json_object *notes)
 {
-	static const char *const statuses[] = {
-		[NOTE_OBSERVED] = "observed",
-		[NOTE_NOT_OBSERVED] = "not observed",
-		[NOTE_WARNING] = "warning",
-	};
 	struct json_object *entry;
 
 	for_each_element(entry, notes) {
@@ -141,8 +137,8 @@ static void restate_notes(struct recording_writer *writer, uint32_t process,
 				  field_text(entry, "hint") },
 		};
 
-		for (size_t status = 0; status < ARRAY_SIZE(statuses); status++)
-			if (!strcmp(field_text(entry, "status") ?: "", statuses[status]))
+		for (size_t status = 0; status < ARRAY_SIZE(note_status_names); status++)
+			if (!strcmp(field_text(entry, "status") ?: "", note_status_names[status]))
 				record.note.status = status;
 		recording_write(writer, &record);
 	}

@@ -12,11 +12,6 @@ static void put_text_if_set(struct json_object *object, const char *key, const c
 
 static void add_notes(struct json_object *object, const struct trace_facts *facts)
 {
-	static const char *const statuses[] = {
-		[NOTE_OBSERVED] = "observed",
-		[NOTE_NOT_OBSERVED] = "not observed",
-		[NOTE_WARNING] = "warning",
-	};
 	struct json_object *notes = put_array(object, "notes");
 
 	vector_for_each(note, &facts->notes) {
@@ -24,7 +19,7 @@ static void add_notes(struct json_object *object, const struct trace_facts *fact
 
 		put_text_if_set(entry, "topic", note->topic);
 		put_text_if_set(entry, "subject", note->subject);
-		put_text_if_set(entry, "status", statuses[note->status]);
+		put_text_if_set(entry, "status", note_status_names[note->status]);
 		put_text_if_set(entry, "text", note->text);
 		put_text_if_set(entry, "hint", note->hint);
 	}

@@ -145,15 +145,11 @@ static void describe_work(struct details_maker *maker, struct details *details)
 
 static void describe_state(struct details_maker *maker, struct details *details)
 {
-	static const char *const names[] = {
-		[THREAD_RUNNING] = "running",
-		[THREAD_RUNNABLE] = "waiting for a core",
-		[THREAD_SLEEPING] = "sleeping",
-		[THREAD_SLEEPING_ON_IO] = "sleeping on I/O",
-	};
 	struct record_thread_state *state = &details->thread_state;
 
-	details->name = state->state < ARRAY_SIZE(names) ? names[state->state] : UNKNOWN_NAME;
+	details->name = state->state < ARRAY_SIZE(thread_state_names)
+				? thread_state_names[state->state]
+				: UNKNOWN_NAME;
 	state->other_name = store_text(maker->store, state->other_name);
 }
 

@@ -135,12 +135,10 @@ static NEVER_INLINE void load_host_span(struct loader *loader, struct thread *th
 			thread->public.runs_backward_pass = true;
 	}
 	event.details = details_of(&loader->details, record);
-	if (event.kind == EVENT_SLICE && event.details->flags & EVENT_SAMPLED) {
-		thread->public.has_samples = true;
+	if (event.kind == EVENT_SLICE && event.details->flags & EVENT_SAMPLED)
 		load_sampled_slice(loader, &event);
-	} else {
+	else
 		load_keep_event(loader, &event);
-	}
 }
 
 static void load_gpu_work(struct loader *loader, struct process *process, struct record *record)

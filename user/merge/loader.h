@@ -79,7 +79,8 @@ static ALWAYS_INLINE void load_keep_event(struct loader *loader, const struct ho
 	counts->slices += kind == EVENT_SLICE;
 	counts->thread_states += kind == EVENT_THREAD_STATE;
 	*(struct host_item *)sorter_add(loader->merge->host_items) = (struct host_item){
-		.key = span_key(start_ns, event->end_ns, (int64_t)(nesting << 56 | event->serial)),
+		.key = span_key(start_ns, event->end_ns,
+				(int64_t)(nesting * (1ULL << 56) | event->serial)),
 		.details = event->details,
 		.value = event->value,
 		.thread_index = event->thread->index,

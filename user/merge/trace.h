@@ -11,6 +11,7 @@
 
 #include "base/vector.h"
 #include "recording/record.h"
+#include "recording/words.h"
 
 #define UNKNOWN_NAME "<unknown>"
 
@@ -53,7 +54,6 @@ struct trace_thread {
 	const char *name;
 	bool runs_backward_pass; /* one of PyTorch's autograd threads */
 	bool has_states;	 /* the scheduler was observed for it */
-	bool has_samples;	 /* its stack was sampled */
 };
 
 struct trace_stream {

@@ -38,11 +38,11 @@ static void amend_range(struct walk *walk, const struct walk_thread *thread,
 
 static inline void link_instance(struct walk_thread *thread, size_t at)
 {
-	struct open_instance *open = &thread->open.items[at], *under = at ? open - 1 : NULL;
+	struct open_instance *open = &thread->open.items[at];
 
-	open->instance.parent = under ? &under->instance : NULL;
+	open->instance.parent = at ? &open[-1].instance : NULL;
 	open->earliest_end_ns =
-		MIN(open->instance.end_ns, under ? under->earliest_end_ns : INT64_MAX);
+		MIN(open->instance.end_ns, at ? open[-1].earliest_end_ns : INT64_MAX);
 }
 
 /* Ranges of different domains need not nest, so any of them may be the next to end. */

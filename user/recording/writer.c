@@ -151,7 +151,7 @@ static ALWAYS_INLINE void encode_record(struct recording_writer *writer,
 					const struct record *record, uint32_t kind)
 {
 	const struct schema *schema = &record_schemas[kind];
-	uint32_t strings[SCHEMA_MAX_FIELDS];
+	uint32_t strings[SCHEMA_MAX_FIELDS] = { 0 };
 	uint64_t present = 0;
 	uint8_t *end;
 

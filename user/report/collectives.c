@@ -72,7 +72,6 @@ static void score(struct collectives *collectives, const struct arrival *arrival
 	participant = participant_of(collectives, arrivals[last].device);
 	participant->times_last++;
 	participant->delay_ns += last_ns - next_to_last_ns;
-	collectives->matched++;
 }
 
 /* A rank has come again, so its earlier collective is over. Whoever is running beside @again and

@@ -24,7 +24,6 @@ struct gathering {
 };
 
 struct collectives {
-	uint64_t matched;			/* collectives seen on at least two ranks */
 	TALLY(struct participant) participants; /* by delay, once finished */
 	const struct participant *straggler;	/* NULL unless one stands out */
 	TALLY(struct gathering) gatherings;

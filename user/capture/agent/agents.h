@@ -8,9 +8,9 @@
 #include <sys/types.h>
 
 #include "base/lists.h"
+#include "capture/agent/library.h"
 #include "recording/record.h"
 
-#define NVTX_SLOT_COUNT 64
 #define AGENT_RUN_LIMIT 64 /* records that are passed on at once */
 
 struct agents;

@@ -165,10 +165,9 @@ bool channel_job_has_new_filter(const struct channel_file *file, pid_t pid)
 	if (proc_fd >= 0)
 		proc_list_threads(proc_fd, &tids);
 	for (size_t i = 0; i < tids.count && !has_new; i++) {
-		char path[48], *status;
+		char *status;
 
-		snprintf(path, sizeof(path), "task/%d/status", tids.items[i]);
-		if (read_file_at(proc_fd, path, 1 << 20, &status, NULL) != 0)
+		if (proc_read_task_file(proc_fd, tids.items[i], "status", &status) != 0)
 			continue;
 		has_new = confinement_in_status(status) > file->shared->header.confinement;
 		free(status);

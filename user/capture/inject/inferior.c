@@ -14,28 +14,11 @@
 #define SMALL_FILE_BYTES (1 << 20)
 #define MAPS_MAX_BYTES (256 << 20)
 
-/* The kernel escapes line breaks in a thread's name, so a job cannot forge a line. */
-static const char *status_value(const char *status, const char *key)
-{
-	char label[64];
-	const char *line;
-
-	snprintf(label, sizeof(label), "\n%s:\t", key);
-	line = strstr(status, label);
-	return line ? line + strlen(label) : "";
-}
-
-long proc_status_number(const char *status, const char *key)
-{
-	return strtol(status_value(status, key), NULL, 10);
-}
-
 char *inferior_thread_file(const struct inferior *inferior, pid_t tid, const char *name)
 {
-	char path[64], *text;
+	char *text;
 
-	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
-	return read_file_at(inferior->proc_fd, path, SMALL_FILE_BYTES, &text, NULL) ? NULL : text;
+	return proc_read_task_file(inferior->proc_fd, tid, name, &text) ? NULL : text;
 }
 
 static int check_status(const struct inferior *inferior, pid_t tid, const char *status,
@@ -44,7 +27,7 @@ static int check_status(const struct inferior *inferior, pid_t tid, const char *
 	const char *objection = cpu_thread_objection(status);
 	long tracer = proc_status_number(status, "TracerPid");
 	long process = proc_status_number(status, "Tgid");
-	char state = *status_value(status, "State");
+	char state = *proc_status_value(status, "State");
 
 	if (process && process != inferior->pid)
 		return inject_decline(result, "that is a thread of process %ld", process);

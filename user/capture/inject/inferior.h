@@ -32,6 +32,3 @@ bool inferior_has_gone(const struct inferior *inferior);
 
 /* The text of task/@tid/@name, which the caller frees; NULL if it cannot be read. */
 char *inferior_thread_file(const struct inferior *inferior, pid_t tid, const char *name);
-
-/* The number on the line of a /proc @status that starts with @key; 0 if there is none. */
-long proc_status_number(const char *status, const char *key);

@@ -11,6 +11,7 @@
 #include "base/io.h"
 #include "capture/inject/cause.h"
 #include "capture/inject/filter_program.h"
+#include "capture/proc/procfs.h"
 
 #define CALL(name)                                                                                 \
 	{                                                                                          \

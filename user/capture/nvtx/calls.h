@@ -1,10 +1,11 @@
 /* The layout of an NVTX table, and the calls in it that BPF records. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "bpf/events.h"
-#include "capture/agent/agents.h"
+#include "capture/agent/library.h"
 
 enum nvtx_state {
 	NVTX_FRESH,

@@ -1,5 +1,6 @@
 #include "capture/proc/procfs.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -65,7 +66,7 @@ void proc_list_own_fds(struct pid_list *fds)
 	list_numbered(AT_FDCWD, "/proc/self/fd", fds);
 }
 
-static int read_task_file(int proc_fd, pid_t tid, const char *name, char **out)
+int proc_read_task_file(int proc_fd, pid_t tid, const char *name, char **out)
 {
 	char path[64];
 
@@ -86,7 +87,7 @@ static uint64_t stat_field(const char *third, int number)
 int proc_read_stat(int proc_fd, pid_t tid, struct proc_stat *out)
 {
 	char *text, *comm, *comm_end;
-	int err = read_task_file(proc_fd, tid, "stat", &text);
+	int err = proc_read_task_file(proc_fd, tid, "stat", &text);
 
 	if (err)
 		return err;
@@ -129,28 +130,38 @@ bool proc_is_exiting(int proc_fd)
 	return proc_read_stat(proc_fd, 0, &status) || status.is_exiting;
 }
 
-static char *status_value(char *text, const char *key)
+/* The kernel escapes line breaks in a thread's name, so a job cannot forge a line. */
+char *proc_status_value(const char *status, const char *key)
 {
-	char *line = strstr(text, key);
+	char label[64];
+	char *line;
 
-	return line ? line + strlen(key) : text + strlen(text);
+	snprintf(label, sizeof(label), "\n%s:\t", key);
+	line = strstr(status, label);
+	return line ? line + strlen(label) : strchr(status, '\0');
+}
+
+long proc_status_number(const char *status, const char *key)
+{
+	return strtol(proc_status_value(status, key), NULL, 10);
 }
 
 int proc_read_ids(int proc_fd, pid_t tid, struct proc_ids *out)
 {
 	char *text, *cursor;
-	int err = read_task_file(proc_fd, tid, "status", &text);
+	int err = proc_read_task_file(proc_fd, tid, "status", &text);
 
 	if (err)
 		return err;
 	*out = (struct proc_ids){
-		.pid = atoi(status_value(text, "\nTgid:")),
-		.inner_id = atoi(status_value(text, "\nPid:")),
-		.uid = strtoul(status_value(text, "\nUid:"), NULL, 10),
+		.pid = proc_status_number(text, "Tgid"),
+		.inner_id = proc_status_number(text, "Pid"),
+		.uid = proc_status_number(text, "Uid"),
 	};
-	cursor = status_value(text, "\nNSpid:");
-	for (int level = 0; *cursor == '\t'; level++) {
-		out->inner_id = (pid_t)strtol(cursor + 1, &cursor, 10);
+	cursor = proc_status_value(text, "NSpid");
+	for (int level = 0; isdigit((unsigned char)*cursor); level++) {
+		out->inner_id = (pid_t)strtol(cursor, &cursor, 10);
+		cursor += *cursor == '\t';
 		out->is_nested = level > 0;
 	}
 	free(text);

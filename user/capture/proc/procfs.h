@@ -17,6 +17,13 @@ void proc_list_pids(struct pid_list *pids);
 void proc_list_threads(int proc_fd, struct pid_list *tids);
 void proc_list_own_fds(struct pid_list *fds);
 
+/* One of a thread's files, or of the process's if @tid is 0. The caller frees it. */
+int proc_read_task_file(int proc_fd, pid_t tid, const char *name, char **out);
+
+/* What follows "@key:" in the text of a status file; empty, or 0, if it has no such line. */
+char *proc_status_value(const char *status, const char *key);
+long proc_status_number(const char *status, const char *key);
+
 struct proc_stat {
 	char comm[64];
 	char state;

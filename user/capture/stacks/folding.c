@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-static bool same_but_for_numbers(const char *one, const char *other)
+static bool same_without_digits(const char *one, const char *other)
 {
 	for (;; one++, other++) {
 		while (isdigit((unsigned char)*one))
@@ -31,7 +31,7 @@ static bool is_peer(const struct process_fold *fold, const struct still_process 
 		    unsigned int generation)
 {
 	return fold->generation == generation &&
-	       same_but_for_numbers(fold->processes.items[0]->command, process->command);
+	       same_without_digits(fold->processes.items[0]->command, process->command);
 }
 
 static bool is_held(const struct still_thread *thread)
@@ -51,8 +51,8 @@ static bool same_thread(const struct still_thread *one, const struct still_threa
 	return one->state == other->state && one->is_torn == other->is_torn &&
 	       !strcmp(one->system_call, other->system_call) &&
 	       !strcmp(one->kernel_function, other->kernel_function) &&
-	       same_but_for_numbers(one->name, other->name) &&
-	       same_but_for_numbers(one->file, other->file) && still_same_stack(one, other);
+	       same_without_digits(one->name, other->name) &&
+	       same_without_digits(one->file, other->file) && still_same_stack(one, other);
 }
 
 static void add_process(struct folding *folding, const struct still_process *process,

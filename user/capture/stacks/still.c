@@ -31,11 +31,9 @@ static bool takes_descriptor_first(const char *call)
 static int read_system_call(int proc_fd, struct still_thread *thread)
 {
 	char path[64], *text, *rest;
+	int err = proc_read_task_file(proc_fd, thread->tid, "syscall", &text);
 	long number;
-	int err;
 
-	snprintf(path, sizeof(path), "task/%d/syscall", thread->tid);
-	err = read_file_at(proc_fd, path, 256, &text, NULL);
 	if (err)
 		return err;
 	/* It reads "running", or -1 for a thread that is blocked outside any call. */
