@@ -24,33 +24,51 @@ static char *must_be_mapped(void *pages)
 	exit(EXIT_FAILURE);
 }
 
-/* Map the scratch file in place of @block. Its pages move to *@out_pages if they can, to serve
- * again: the kernel takes longer to clear new ones than it takes to fill them. */
-static int spill_block(struct arena *arena, const struct arena_block *block, char **out_pages)
+static void *write_block(void *context)
 {
-	int fd = arena->spilled_blocks ? arena->fd : scratch_file_open();
-	int err = fd < 0 ? fd : write_all(fd, block->bytes, block->size);
+	struct arena *arena = context;
 
-	if (!err && out_pages)
-		*out_pages = mremap(block->bytes, block->size, block->size,
-				    MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
-	if (!err && mmap(block->bytes, block->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd,
-			 (off_t)arena->spilled_bytes) == MAP_FAILED) {
+	arena->write_err = write_all(arena->fd, arena->written.bytes, arena->written.size);
+	return NULL;
+}
+
+static int begin_spill(struct arena *arena, struct arena_block block)
+{
+	if (!arena->has_file)
+		arena->fd = scratch_file_open();
+	arena->has_file = arena->fd >= 0;
+	if (!arena->has_file)
+		return arena->fd;
+	arena->written = block;
+	errand_start(&arena->writing, write_block, arena);
+	return 0;
+}
+
+/* Map the scratch file in place of the block that was written. If it has @wanted_bytes, its pages
+ * move to *@out_pages: the kernel takes longer to clear new ones than it takes to fill them. */
+static int end_spill(struct arena *arena, size_t wanted_bytes, char **out_pages)
+{
+	const struct arena_block block = arena->written;
+	char *pages = MAP_FAILED;
+	int err;
+
+	errand_await(&arena->writing);
+	if (!block.bytes || arena->write_err)
+		return arena->write_err;
+	if (block.size == wanted_bytes)
+		pages = mremap(block.bytes, block.size, block.size,
+			       MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL);
+	if (mmap(block.bytes, block.size, PROT_READ, MAP_SHARED | MAP_FIXED, arena->fd,
+		 (off_t)arena->spilled_bytes) == MAP_FAILED) {
 		err = -errno;
-		if (out_pages && *out_pages != MAP_FAILED) {
-			must_be_mapped(mremap(*out_pages, block->size, block->size,
-					      MREMAP_MAYMOVE | MREMAP_FIXED, block->bytes));
-			*out_pages = MAP_FAILED;
-		}
-	}
-	if (err) {
-		if (!arena->spilled_blocks)
-			close_fd(&fd);
+		if (pages != MAP_FAILED)
+			must_be_mapped(mremap(pages, block.size, block.size,
+					      MREMAP_MAYMOVE | MREMAP_FIXED, block.bytes));
 		return err;
 	}
-	arena->fd = fd;
 	arena->spilled_blocks++;
-	arena->spilled_bytes += block->size;
+	arena->spilled_bytes += block.size;
+	*out_pages = pages;
 	return 0;
 }
 
@@ -59,11 +77,10 @@ static NEVER_INLINE void add_block(struct arena *arena, size_t at_least)
 	size_t size = roundup(MAX(at_least, 1), BLOCK_BYTES);
 	char *bytes = MAP_FAILED;
 
-	if (arena->blocks.count > RESIDENT_BLOCKS && !arena->err) {
-		const struct arena_block *full = &arena->blocks.items[arena->blocks.count - 1];
-
-		arena->err = spill_block(arena, full, full->size == size ? &bytes : NULL);
-	}
+	if (arena->blocks.count > RESIDENT_BLOCKS && !arena->err)
+		arena->err =
+			end_spill(arena, size, &bytes)
+				?: begin_spill(arena, arena->blocks.items[arena->blocks.count - 1]);
 	if (bytes == MAP_FAILED)
 		bytes = must_be_mapped(mmap(NULL, size, PROT_READ | PROT_WRITE,
 					    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -128,10 +145,11 @@ void arena_trim(struct arena *arena)
 
 void arena_clear(struct arena *arena)
 {
+	errand_await(&arena->writing);
 	vector_for_each(block, &arena->blocks)
 		munmap(block->bytes, block->size);
 	free(arena->blocks.items);
-	if (arena->spilled_blocks)
+	if (arena->has_file)
 		close_fd(&arena->fd);
 	*arena = (struct arena){ 0 };
 }

@@ -1,9 +1,12 @@
 /* Keeps any amount of read-only data at fixed addresses in a bounded amount of memory: blocks that
- * are full move to a scratch file, which is mapped in their place. All zeros is empty. */
+ * are full move to a scratch file, which is mapped in their place. All zeros is empty. It must not
+ * move. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+#include "base/errand.h"
 #include "base/vector.h"
 
 struct arena_block {
@@ -16,10 +19,16 @@ struct arena {
 	size_t used; /* of the last block */
 	size_t spilled_blocks;
 	uint64_t spilled_bytes;
-	int fd;	 /* open once spilled_blocks is above 0 */
+	bool has_file;
+	int fd;
 	int err; /* why blocks have had to stay in memory, as a negative errno */
 	unsigned int ticks;
 	long faults_at_check, mapped_after_trim;
+	/* A second thread writes the latest full block, which stays in memory until the next is
+	 * full. */
+	struct errand writing;
+	struct arena_block written;
+	int write_err;
 };
 
 /* Room to be filled before the next call, aligned for pointers, that lasts until the arena is
