@@ -5,7 +5,7 @@ from functools import partial
 from harness import BENCH, WITH_AGENT, Job, Row, duration, medians, recording
 
 ORDER = 20
-RUNS = 21
+RUNS = 101
 # It fits in the channel, so no range is dropped, which would be cheaper.
 BURST = 200_000
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import BENCH, Job, Row, duration, framework_job, medians, recording
 
 ORDER = 10
-RUNS = 41
+RUNS = 201
 BURST = 4000
 LIBEMPTY = BENCH / "libempty.so"
 PRINT_CALLS = f"""
