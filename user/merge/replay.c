@@ -214,7 +214,8 @@ int merge_next(struct merge *merge, const struct event **out)
 		if (!take_next(merge, event) || event->start_ns >= replay->to_ns)
 			return replay_error(merge);
 		arena_tick(&merge->store.arena);
-		if (++replay->taken_count % EVENTS_BETWEEN_REPORTS == 1)
+		/* Counted from the end, so that the last event is reported. */
+		if ((replay->total_count - ++replay->taken_count) % EVENTS_BETWEEN_REPORTS == 0)
 			progress_advance("writing", replay->taken_count, replay->total_count);
 	} while (event->flags & EVENT_UNSEEN || !cut_to_selection(replay, event));
 	*out = event;
