@@ -70,21 +70,17 @@ static inline char *put_value(char *out, const struct arg *arg)
 	return PUT(out, "true");
 }
 
-/* For short texts a call to the C library would cost more than the copy. */
-static inline char *put_text(char *out, const char *text, size_t size)
+/* Most keys are so short that a call to the C library would cost more than the copy. */
+static inline char *put_key(char *out, const char *key, size_t size)
 {
-	if (size >= 16 && size <= 64) {
-		for (size_t at = 0; at + 16 < size; at += 16)
-			memcpy(out + at, text + at, 16);
-		memcpy(out + size - 16, text + size - 16, 16);
-	} else if (size >= 8 && size < 16) {
-		memcpy(out, text, 8);
-		memcpy(out + size - 8, text + size - 8, 8);
+	if (size >= 8 && size < 16) {
+		memcpy(out, key, 8);
+		memcpy(out + size - 8, key + size - 8, 8);
 	} else if (size >= 4 && size < 8) {
-		memcpy(out, text, 4);
-		memcpy(out + size - 4, text + size - 4, 4);
+		memcpy(out, key, 4);
+		memcpy(out + size - 4, key + size - 4, 4);
 	} else {
-		memcpy(out, text, size);
+		memcpy(out, key, size);
 	}
 	return out + size;
 }
@@ -93,7 +89,7 @@ static inline char *put_text(char *out, const char *text, size_t size)
 static char *put_members(char *out, const struct arg_list *args)
 {
 	for (const struct arg *arg = args->items, *end = arg + args->count; arg < end; arg++) {
-		out = put_text(PUT(out, "\""), arg->key, arg->key_size);
+		out = put_key(PUT(out, "\""), arg->key, arg->key_size);
 		out = PUT(put_value(PUT(out, "\":"), arg), ",");
 	}
 	return args->members ? PUT(mempcpy(out, args->members, args->members_size), ",") : out;

@@ -95,6 +95,7 @@ static ALWAYS_INLINE char *begin_member(struct text_buffer *args, size_t key_siz
 static void append_xla_member(struct text_buffer *args, struct json_piece key,
 			      struct json_piece value)
 {
+	/* Copying numbers may run on into the next key, so the rest of the name needs room. */
 	char *out = begin_member(args, key.size, strlen(value.start)), *after_numbers;
 	const char *end = value.start + value.size;
 
@@ -115,8 +116,6 @@ static const char *unpack_xla(const char *name, struct text_buffer *args)
 
 	fields.count = 0;
 	name_end = split_xla(name, &fields);
-	if (name_end == name)
-		return NULL;
 	for (size_t i = 0; name_end && i < fields.count; i++)
 		append_xla_member(args, fields.keys[i], fields.values[i]);
 	return name_end;
@@ -190,10 +189,14 @@ size_t name_unpack(const char *name, struct text_buffer *args)
 	size_t count_before = args->count;
 
 	name_end = unpack_pytorch(name, end, args);
+	if (!name_end) {
+		args->count = count_before;
+		name_end = unpack_xla(name, args);
+	}
 	if (name_end && name_end > name)
 		return name_end - name;
 	args->count = count_before;
-	return (name_end ? end : unpack_xla(name, args) ?: end) - name;
+	return end - name;
 }
 
 static bool is_version_suffix(struct json_piece suffix)

@@ -52,16 +52,12 @@ static bool is_ascii(const char *bytes, size_t size)
 {
 	uint64_t bits = 0, word;
 
-	for (size_t at = 0; at + sizeof(word) < size; at += sizeof(word)) {
-		memcpy(&word, bytes + at, sizeof(word));
+	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
 		bits |= word;
 	}
-	if (size >= sizeof(word)) {
-		memcpy(&word, bytes + size - sizeof(word), sizeof(word));
-		bits |= word;
-	}
-	for (size_t at = 0; size < sizeof(word) && at < size; at++)
-		bits |= (unsigned char)bytes[at];
+	while (size)
+		bits |= (unsigned char)bytes[--size];
 	return !(bits & 0x8080808080808080);
 }
 
